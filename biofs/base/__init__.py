@@ -1,0 +1,1 @@
+"""What every layer needs: errors, types, atomic files, progress and threads."""

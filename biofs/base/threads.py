@@ -1,0 +1,70 @@
+"""How many threads to use, and a map over them that keeps BLAS from adding its own."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import TypeVar
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+from biofs.base.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_lock = threading.Lock()
+_limit = ExitStack()
+_users = 0
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """`None` and -1 mean every core that CPU affinity and the container allow; -2 all but one."""
+    if n_jobs == 0:
+        raise InputError("The number of jobs cannot be 0. Give a number of threads, or -1 for all cores.")
+    wanted = -1 if n_jobs is None else int(n_jobs)
+    return wanted if wanted > 0 else max(1, _cores() + 1 + wanted)
+
+
+@cache
+def _cores() -> int:
+    return int(joblib.cpu_count())
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, so that sums keep their order and cores are not oversubscribed.
+
+    The limit belongs to the process, so it lasts until the last thread has left.
+    """
+    global _users
+    with _lock:
+        if _users == 0:
+            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if _users == 0:
+                _limit.close()
+
+
+def thread_map(work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> list[Result]:
+    """Apply `work` to each item on threads that share memory. Results keep the items' order."""
+    threads = min(thread_count(n_jobs), len(items))
+    with serial_blas():
+        if threads <= 1:
+            return [work(item) for item in items]
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(work, items))

@@ -1,0 +1,50 @@
+"""Fixtures for what a machine may lack. In CI a lack is a failure; elsewhere it is a skip."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+
+def lacking(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def require():
+    """`require(condition, reason)` skips the test, or fails it in CI, unless the condition holds."""
+    return lambda condition, reason: condition or lacking(reason)
+
+
+@pytest.fixture(scope="session")
+def shared_data(require):
+    folder = os.environ.get("BIOFS_TEST_DATA", "")
+    require(folder and Path(folder, "sets").is_dir(), "set BIOFS_TEST_DATA to the folder of real test data")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def real_set(shared_data):
+    """`real_set("mirna_lung")` loads the data set whose file name starts so."""
+    import anndata
+
+    return lambda name: anndata.read_h5ad(next((shared_data / "sets").glob(f"{name}*.h5ad")))
+
+
+@pytest.fixture(scope="session")
+def rscript(require):
+    require(shutil.which("Rscript"), "R is not installed")
+    return shutil.which("Rscript")
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("BIOFS_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+def pytest_configure():
+    from hypothesis import settings
+
+    settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+    settings.load_profile("seeded")
