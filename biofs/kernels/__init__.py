@@ -1,0 +1,1 @@
+"""numba and BLAS. Kernels see arrays and scalars only."""

@@ -1,0 +1,49 @@
+"""Ridge logistic regression by Newton's method, for the few columns of a panel."""
+
+import numpy as np
+from numba import njit
+
+from biofs.base.types import Floats
+
+
+@njit(cache=True, nogil=True)
+def _objective(linear: Floats, y: Floats, penalties: Floats, coefficients: Floats) -> float:
+    total = 0.0
+    for i in range(len(y)):
+        total += max(linear[i], 0.0) + np.log1p(np.exp(-abs(linear[i]))) - y[i] * linear[i]
+    for j in range(len(penalties)):
+        total += 0.5 * penalties[j] * coefficients[j] ** 2
+    return total
+
+
+@njit(cache=True, nogil=True)
+def ridge_logistic(design: Floats, y: Floats, penalties: Floats) -> Floats:
+    """Minimise the summed log loss plus `penalties[j] / 2` times each squared coefficient."""
+    n, k = design.shape
+    coefficients = np.zeros(k)
+    linear = np.zeros(n)
+    weighted = np.empty((k, n))
+    best = _objective(linear, y, penalties, coefficients)
+    for _ in range(100):
+        gradient = penalties * coefficients
+        for i in range(n):
+            probability = 1.0 / (1.0 + np.exp(-linear[i]))
+            for j in range(k):
+                gradient[j] += (probability - y[i]) * design[i, j]
+                weighted[j, i] = probability * (1.0 - probability) * design[i, j]
+        hessian = weighted @ design
+        for j in range(k):
+            hessian[j, j] += penalties[j] + 1e-9
+        step = np.linalg.solve(hessian, gradient)
+        gain = step @ gradient
+        for _ in range(30):
+            trial = coefficients - step
+            linear = design @ trial
+            value = _objective(linear, y, penalties, trial)
+            if value <= best + 1e-12:
+                break
+            step *= 0.5
+        coefficients, best = trial, value
+        if gain < 1e-7:
+            break
+    return coefficients

@@ -1,0 +1,122 @@
+"""What every kind of outcome provides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from biofs.base.types import Array, Bools, Floats, Ints
+
+QUICK_PENALTY = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome(ABC):
+    """The outcome of each sample.
+
+    Predictions are samples x targets. `batch`, where a method takes it, restricts comparisons to samples of one batch.
+    """
+
+    values: Array
+    names: tuple[str, ...]  # the classes (of two, the control first), or the outcome's columns
+
+    kind: ClassVar[str]
+    metric: ClassVar[str]
+    metric_label: ClassVar[str]
+    effect_label: ClassVar[str]
+    model_label: ClassVar[str]
+    chance: ClassVar[float] = 0.5
+    lowest: ClassVar[float] = 0.0
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Ints) -> Self:
+        return replace(self, values=self.values[rows])
+
+    @property
+    def target_names(self) -> tuple[str, ...]:
+        return self.names[:1]
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The outcome in a few words, with its counts."""
+
+    @abstractmethod
+    def table(self) -> pd.DataFrame:
+        """The outcome as users know it: a column `observed`, and `event` for survival."""
+
+    @abstractmethod
+    def strata(self) -> Ints:
+        """Codes that folds are balanced on."""
+
+    @abstractmethod
+    def essentials(self, batch: Ints | None) -> dict[str, Bools]:
+        """The named sets of samples that every test fold needs a member of to be scored."""
+
+    @abstractmethod
+    def targets(self) -> Floats:
+        """What the elastic net and the correlations aim at: samples x targets, with a spread of about 0.5."""
+
+    @abstractmethod
+    def ridge(self, design: Floats, penalties: Floats) -> Floats:
+        """The coefficients (columns x targets) of this kind's model. The design's first column holds ones."""
+
+    @staticmethod
+    def link(linear: Floats) -> Floats:
+        """Turn a model's linear predictor into its prediction."""
+        return linear
+
+    def surrogate(self) -> "Outcome":
+        """An outcome that ranks samples as this one does, and whose model is cheap enough to fit many times."""
+        return self
+
+    def loss(self, linear: Floats) -> float:
+        """The summed loss by which the penalty is chosen."""
+        return float(((self.values[:, None] - linear) ** 2).sum())
+
+    def threshold(self, predictions: Floats, batch: Ints | None) -> float | None:
+        """The decision threshold, for a kind that has one."""
+        return None
+
+    def tracked_predictions(self, train: Floats, test: Floats, rng: np.random.Generator) -> Floats:
+        """Predict `test` from standardised `train` with the model behind StackFeat's selection score."""
+        penalties = np.r_[0.0, np.full(train.shape[1], QUICK_PENALTY)]
+        coefficients = self.surrogate().ridge(np.c_[np.ones(len(train)), train], penalties)
+        return np.asarray(coefficients[0] + test @ coefficients[1:])
+
+    @abstractmethod
+    def score(self, predictions: Floats, batch: Ints | None = None) -> float:
+        """This kind's metric; NaN where no two samples can be compared."""
+
+    def details(self, predictions: Floats, threshold: float | None, batch: Ints | None = None) -> dict[str, float]:
+        """Further figures that readers of this kind of result expect."""
+        return {}
+
+    def least_interval(self, score: float, counts: list[int]) -> tuple[float, float]:
+        """The 95% interval that so few people (per essential set) leave, however well the folds agree."""
+        return score, score
+
+    @abstractmethod
+    def effects(self, values: Floats) -> Floats:
+        """Each standardised column's own effect size: columns x targets."""
+
+    @abstractmethod
+    def direction(self, effect: float, target: int) -> str:
+        """An effect's sign in words."""
+
+
+def batches(batch: Ints | None, n: int) -> list[Ints]:
+    """The rows of each batch."""
+    return [np.arange(n)] if batch is None else [np.flatnonzero(batch == each) for each in np.unique(batch)]
+
+
+def varied_batches(values: Array, batch: Ints | None) -> Bools:
+    """Whether each sample shares its batch with another value of the outcome."""
+    varied = np.ones(len(values), dtype=bool)
+    if batch is not None:
+        for rows in batches(batch, len(values)):
+            varied[rows] = (values[rows] != values[rows[0]]).any()
+    return varied

@@ -1,0 +1,158 @@
+"""Two classes, and several classes as each against the rest."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import brentq
+from scipy.special import expit
+
+from biofs.base.types import Bools, Floats, Ints
+from biofs.kernels.ensemble import ensemble
+from biofs.kernels.logistic import ridge_logistic
+from biofs.outcomes.base import Outcome, batches, varied_batches
+
+
+def auc(cases: Bools, scores: Floats, batch: Ints | None = None) -> float:
+    """The share of case-control pairs of one batch that the scores put in order. A tie counts half."""
+    ordered, pairs = 0.0, 0
+    for rows in batches(batch, len(cases)):
+        higher, lower = scores[rows][cases[rows]], np.sort(scores[rows][~cases[rows]])
+        ordered += (lower.searchsorted(higher, "left").sum() + lower.searchsorted(higher, "right").sum()) / 2
+        pairs += len(higher) * len(lower)
+    return float(ordered / pairs) if pairs else np.nan
+
+
+@dataclass(frozen=True, eq=False)
+class Multiclass(Outcome):
+    """`values` are positions in `names`."""
+
+    kind = "multiclass"
+    metric = "macro_auc"
+    metric_label = "macro AUC"
+    effect_label = "Cohen's d"
+    model_label = "one ridge logistic regression per class"
+
+    @property
+    def target_names(self) -> tuple[str, ...]:
+        return self.names
+
+    def _counted(self) -> list[str]:
+        counts = np.bincount(self.values, minlength=len(self.names))
+        return [f"{name} ({count:,})" for name, count in zip(self.names, counts, strict=True)]
+
+    def describe(self) -> str:
+        return f"{len(self.names)} classes: {', '.join(self._counted())}"
+
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame({"observed": pd.Categorical.from_codes(self.values, list(self.names))})
+
+    def strata(self) -> Ints:
+        return self.values
+
+    def essentials(self, batch: Ints | None) -> dict[str, Bools]:
+        comparable = varied_batches(self.values, batch)
+        return {f"class {name!r}": (self.values == code) & comparable for code, name in enumerate(self.names)}
+
+    def targets(self) -> Floats:
+        codes = np.arange(len(self.names) - len(self.target_names), len(self.names))
+        return np.asarray(self.values[:, None] == codes, dtype=np.float64)
+
+    def ridge(self, design: Floats, penalties: Floats) -> Floats:
+        design = np.ascontiguousarray(design)
+        return np.column_stack([ridge_logistic(design, y.copy(), penalties) for y in self.targets().T])
+
+    @staticmethod
+    def link(linear: Floats) -> Floats:
+        each = expit(np.maximum(linear, -700))
+        return np.asarray(each / each.sum(axis=1, keepdims=True))
+
+    def loss(self, linear: Floats) -> float:
+        return float((np.logaddexp(0, linear) - self.targets() * linear).sum())
+
+    def tracked_predictions(self, train: Floats, test: Floats, rng: np.random.Generator) -> Floats:
+        return np.column_stack([ensemble(train, y, test, rng) for y in self.targets().T])
+
+    def score(self, predictions: Floats, batch: Ints | None = None) -> float:
+        each = [auc(y > 0, scores, batch) for y, scores in zip(self.targets().T, predictions.T, strict=True)]
+        known = [value for value in each if not np.isnan(value)]
+        return sum(known) / len(known) if known else np.nan
+
+    def details(self, predictions: Floats, threshold: float | None, batch: Ints | None = None) -> dict[str, float]:
+        # Pooled over batches, accuracy would earn credit from them.
+        return {"accuracy": float((predictions.argmax(axis=1) == self.values).mean())} if batch is None else {}
+
+    def least_interval(self, score: float, counts: list[int]) -> tuple[float, float]:
+        # Newcombe's score interval on the Hanley-McNeil variance, which does not collapse at an AUC of 1.
+        cases = sum(counts) / len(counts) if len(counts) > 2 else counts[0]
+        controls = sum(counts) - cases
+
+        def excess(true: float) -> float:
+            spread = 1 + (sum(counts) / 2 - 1) * ((1 - true) / (2 - true) + true / (1 + true))
+            return (true - inner) ** 2 - 1.96**2 * true * (1 - true) * spread / (cases * controls)
+
+        inner = min(max(score, 1e-9), 1 - 1e-9)
+        return min(score, brentq(excess, 0, inner)), max(score, brentq(excess, inner, 1))
+
+    def effects(self, values: Floats) -> Floats:
+        sizes = []
+        for y in self.targets().T:
+            inside, outside = values[y > 0], values[y == 0]
+            pooled = (len(inside) * inside.var(axis=0) + len(outside) * outside.var(axis=0)) / (len(values) - 2)
+            sizes.append((inside.mean(axis=0) - outside.mean(axis=0)) / np.sqrt(np.maximum(pooled, 1e-4)))
+        return np.column_stack(sizes)
+
+    def direction(self, effect: float, target: int) -> str:
+        return f"{'higher' if effect > 0 else 'lower'} in {self.names[target]}"
+
+
+@dataclass(frozen=True, eq=False)
+class Binary(Multiclass):
+    """`values` are 1 for a case and 0 for a control; `names` are the control's, then the case's."""
+
+    kind = "binary"
+    metric = "auc"
+    metric_label = "AUC"
+    model_label = "ridge logistic regression"
+
+    @property
+    def target_names(self) -> tuple[str, ...]:
+        return self.names[1:]
+
+    def describe(self) -> str:
+        control, case = self._counted()
+        return f"case {case} against control {control}"
+
+    @staticmethod
+    def link(linear: Floats) -> Floats:
+        return np.asarray(expit(linear))
+
+    def weights(self, batch: Ints | None) -> Floats:
+        """Weights that give both classes the same mix of batches, so that a batch earns no credit."""
+        weights = np.zeros(len(self))
+        for rows in batches(batch, len(self)):
+            weights[rows] = np.abs(self.values[rows] - self.values[rows].mean())
+        return weights
+
+    def threshold(self, predictions: Floats, batch: Ints | None) -> float:
+        # Youden's index, with the cut halfway between two observed scores.
+        scores, position = np.unique(predictions[:, 0], return_inverse=True)
+        if len(scores) < 2:
+            return 0.5
+        youden = np.bincount(position, self.weights(batch) * (1 - 2.0 * self.values)).cumsum()[:-1]
+        best = np.flatnonzero(youden >= youden.max() - 1e-9)
+        cut = best[len(best) // 2]
+        return float(scores[cut : cut + 2].mean())
+
+    def details(self, predictions: Floats, threshold: float | None, batch: Ints | None = None) -> dict[str, float]:
+        weights, cases = self.weights(batch), self.values > 0
+        if threshold is None or not weights.any():
+            return {}
+        right = (predictions[:, 0] >= threshold) == cases
+        return {
+            "sensitivity": float(np.average(right[cases], weights=weights[cases])),
+            "specificity": float(np.average(right[~cases], weights=weights[~cases])),
+        }
+
+    def direction(self, effect: float, target: int) -> str:
+        return f"higher in {self.names[int(effect > 0)]}"

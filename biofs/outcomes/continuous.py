@@ -1,0 +1,69 @@
+"""A measured quantity."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from biofs.base.types import Bools, Floats, Ints
+from biofs.outcomes.base import Outcome, batches, varied_batches
+
+STRATA = 5
+
+
+def fixed_spread(values: Floats) -> Floats:
+    """One target with the spread of a balanced 0/1 outcome, so that units do not matter."""
+    return np.asarray(0.5 * (values - values.mean()) / (values.std() or 1.0))[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Continuous(Outcome):
+    kind = "continuous"
+    metric = "r2"
+    metric_label = "R²"
+    effect_label = "correlation"
+    model_label = "ridge regression"
+    chance = 0.0
+    lowest = -np.inf
+
+    def describe(self) -> str:
+        return f"continuous, from {self.values.min():.4g} to {self.values.max():.4g}"
+
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame({"observed": self.values})
+
+    def strata(self) -> Ints:
+        return np.sort(self.values).searchsorted(self.values) * STRATA // len(self)
+
+    def essentials(self, batch: Ints | None) -> dict[str, Bools]:
+        return {"the study": varied_batches(self.values, batch)}
+
+    def targets(self) -> Floats:
+        return fixed_spread(self.values)
+
+    def ridge(self, design: Floats, penalties: Floats) -> Floats:
+        return np.linalg.solve(design.T @ design + np.diag(penalties), design.T @ self.values)[:, None]
+
+    def _centred(self, values: Floats, batch: Ints | None) -> Floats:
+        centred = values.astype(np.float64)
+        for rows in batches(batch, len(self)):
+            centred[rows] -= centred[rows].mean()
+        return centred
+
+    def score(self, predictions: Floats, batch: Ints | None = None) -> float:
+        errors = self.values - predictions[:, 0]
+        if batch is not None:
+            errors = self._centred(errors, batch)
+        total = (self._centred(self.values, batch) ** 2).sum()
+        return float(1 - (errors**2).sum() / total) if total > 0 else np.nan
+
+    def details(self, predictions: Floats, threshold: float | None, batch: Ints | None = None) -> dict[str, float]:
+        observed, predicted = self._centred(self.values, batch), self._centred(predictions[:, 0], batch)
+        norms = np.linalg.norm(observed) * np.linalg.norm(predicted) if np.ptp(predictions) else 0.0
+        return {"correlation": float(observed @ predicted / norms) if norms else 0.0}
+
+    def effects(self, values: Floats) -> Floats:
+        return np.asarray(2 * values.T @ self.targets() / len(self))
+
+    def direction(self, effect: float, target: int) -> str:
+        return f"{'rises' if effect > 0 else 'falls'} with {self.names[0]}"

@@ -1,0 +1,98 @@
+"""Time to an event, with censoring."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numba import njit
+
+from biofs.base.types import Bools, Floats, Ints
+from biofs.outcomes.base import Outcome, batches, varied_batches
+from biofs.outcomes.continuous import Continuous, fixed_spread
+
+
+@njit(cache=True, nogil=True)
+def _concordant_pairs(time: Floats, event: Floats, risk: Floats) -> tuple[float, float]:
+    ordered, pairs = 0.0, 0.0
+    for i in np.flatnonzero(event):
+        for j in range(len(time)):
+            if time[j] > time[i] or (time[j] == time[i] and not event[j]):
+                ordered += (risk[i] > risk[j]) + 0.5 * (risk[i] == risk[j])
+                pairs += 1
+    return ordered, pairs
+
+
+@dataclass(frozen=True, eq=False)
+class Survival(Outcome):
+    """`values` has two columns: the time, and 1 for an event or 0 for censoring. Predictions are log hazard ratios."""
+
+    kind = "survival"
+    metric = "c_index"
+    metric_label = "C-index"
+    effect_label = "log hazard ratio per SD"
+    model_label = "ridge Cox regression"
+
+    @property
+    def time(self) -> Floats:
+        return self.values[:, 0]
+
+    @property
+    def event(self) -> Floats:
+        return self.values[:, 1]
+
+    @property
+    def target_names(self) -> tuple[str, ...]:
+        return ("risk",)
+
+    def describe(self) -> str:
+        return f"survival, with {int(self.event.sum()):,} events and {int((self.event == 0).sum()):,} censored"
+
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame({"observed": self.time, "event": self.event > 0})
+
+    def strata(self) -> Ints:
+        return self.event.astype(np.intp)
+
+    def essentials(self, batch: Ints | None) -> dict[str, Bools]:
+        return {"the group with an event": (self.event > 0) & varied_batches(self.time, batch)}
+
+    def targets(self) -> Floats:
+        # Martingale residuals of the null Cox model. They depend on the order of the times alone.
+        _, position, leaving = np.unique(self.time, return_inverse=True, return_counts=True)
+        hazard = (np.bincount(position, self.event) / leaving[::-1].cumsum()[::-1]).cumsum()
+        return fixed_spread(self.event - hazard[position])
+
+    def surrogate(self) -> Outcome:
+        return Continuous(self.targets()[:, 0], self.target_names)
+
+    def ridge(self, design: Floats, penalties: Floats) -> Floats:
+        from statsmodels.duration.hazard_regression import PHReg
+
+        coefficients = np.zeros(design.shape[1] - 1)
+        if len(coefficients) and self.event.any():
+            # Only order counts, and ranks keep a time of 0 in the risk sets.
+            cox = PHReg(np.unique(self.time, return_inverse=True)[1] + 1.0, design[:, 1:], self.event, hasconst=False)
+            # Penalties are tuned on the surrogate, where a sample informs as much as an event does here.
+            ridge = penalties[1:] * self.event.mean()
+            for _ in range(50):
+                gradient = cox.score(coefficients) - ridge * coefficients
+                step = np.linalg.solve(np.diag(ridge) - cox.hessian(coefficients), gradient)
+                coefficients += step / max(1.0, (design[:, 1:] @ step).std())  # a full step can overshoot
+                if step @ gradient < 1e-6:
+                    break
+        return np.r_[0.0, coefficients][:, None]  # type: ignore[no-any-return]
+
+    def score(self, predictions: Floats, batch: Ints | None = None) -> float:
+        risk = predictions[:, 0].astype(np.float64)
+        counts = [
+            _concordant_pairs(self.time[rows], self.event[rows], risk[rows]) for rows in batches(batch, len(self))
+        ]
+        ordered, pairs = np.sum(counts, axis=0)
+        return float(ordered / pairs) if pairs else np.nan
+
+    def effects(self, values: Floats) -> Floats:
+        ones, slight = np.ones(len(self)), np.array([0.0, 0.01])
+        return np.array([self.ridge(np.c_[ones, column], slight)[1] for column in values.T]).reshape(-1, 1)
+
+    def direction(self, effect: float, target: int) -> str:
+        return f"{'higher' if effect > 0 else 'lower'} risk when high"
