@@ -1,0 +1,52 @@
+"""Which name in the data is which name in the sample sheet."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
+
+Pairs: TypeAlias = dict[int, int]  # position among the data's names: position among the sheet's
+
+_FILE = re.compile(r".*[/\\](?=.*\.(?:bam|cel))|(?:[._]?(?:Aligned|sorted\w*|out))*\.(?:bam|cel)(?:\.gz)?$", re.I)
+
+
+def _words(name: str) -> tuple[str, ...]:
+    """A name without what R, Excel and aligners do to it: case, punctuation, an X in front, zeros, a file's suffix."""
+    # A closing sign tells CD4+ from CD4-.
+    bare = re.sub(r"^x(?=\d)", "", _FILE.sub("", name[:500]).casefold())
+    return tuple(word.lstrip("0") or "0" if word.isdigit() else word for word in re.findall(r"[^\W_]+|\+|-$", bare))
+
+
+def _unique(names: Sequence[str], key: Callable[[str], object]) -> dict[object, int]:
+    keys = [key(name) for name in names]
+    counts = Counter(keys)
+    return {each: at for at, each in enumerate(keys) if each and counts[each] == 1}
+
+
+def same_names(ours: Sequence[str], theirs: Sequence[str]) -> Pairs:
+    """Pair equal names, then those that are equal but for spelling and could be no other."""
+    pairs: Pairs = {}
+    for key in (str.strip, _words):
+        known = _unique(theirs, key)
+        pairs |= {at: known[each] for each, at in _unique(ours, key).items() if each in known}
+        if len(pairs) == min(len(ours), len(theirs)):
+            break
+    return pairs
+
+
+def contained_names(ours: Sequence[str], theirs: Sequence[str]) -> Pairs:
+    """Pair names of which one is whole words of the other, such as `GROUP_AC7` and `AC7`, if no other fits."""
+    found = {*_inside(ours, theirs), *((at, other) for other, at in _inside(theirs, ours))}
+    left, right = Counter(at for at, _ in found), Counter(other for _, other in found)
+    return {at: other for at, other in sorted(found) if left[at] == right[other] == 1}
+
+
+def _inside(longer: Sequence[str], shorter: Sequence[str]) -> Iterator[tuple[int, int]]:
+    wanted = defaultdict(list)
+    for at, words in enumerate(map(_words, shorter)):
+        if not all(map(str.isdigit, words)):  # a bare 3 is in "rep 3" by chance
+            wanted[words].append(at)
+    lengths = {len(words) for words in wanted}
+    for at, words in enumerate(map(_words, longer)):
+        for part in {words[start : start + length] for length in lengths for start in range(len(words))}:
+            yield from ((at, other) for other in wanted.get(part, [])[:2])

@@ -1,0 +1,104 @@
+"""What the name of a row or column says about it."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+_ID = r"(?: ?(?:id|ids|no|nr|number|name|names|code))?"
+_PERSON = r"patient|subject|donor|individual|participant|person|animal|mouse"
+_TECHNICAL = r"batch|plate|lane|flow ?cell|slide|sentrix|run|site|cent(?:er|re)|cohort|study|pair|family|replicate"
+_UNIT = r"(?: (?:in )?(?:years?|yrs?|y|months?|weeks?|days?|at \w+|kg(?: m2)?|cm))?"
+
+SAMPLE_ID = re.compile(rf"(?:samples?|specimen|library|array){_ID}|barcode|geo accession|gsm")
+PERSON_ID = re.compile(rf"(?:{_PERSON}){_ID}|case ?id|pat ?id|pt ?id|record id")
+NEUTRAL_ID = re.compile(r"|id|ids|name|names|identifier|index|row|row ?names?|no|nr|unnamed \d+")
+# Numbers that name a thing and measure nothing.
+CODE = re.compile(rf"{SAMPLE_ID.pattern}|{PERSON_ID.pattern}|id|(?:{_TECHNICAL}){_ID}")
+EVENT = re.compile(r"event|status|vital status|death|dead|censored|censor")
+# No gene symbol is among these, nor a word as common as `time` or `order`.
+OF_SAMPLES = re.compile(
+    rf"{CODE.pattern}|{EVENT.pattern}|(?:age|bmi|body weight){_UNIT}|sex|gender|race|ethnicity|smoker|smoking(?: status)?"
+    r"|(?:class|label|group|outcome|target|response|diagnosis|condition|phenotype|treatment)(?: (?:id|code|label))?"
+    r"|disease(?: state| status)?|case control|(?:tumou?r )?(?:stage|grade)|time ?point|visit|tissue|sample type"
+    rf"|(?:injection|run) order|(?:os|pfs|dfs|rfs|dmfs|surv|survival|follow ?up) (?:time|event|status|days|months|years){_UNIT}"
+)
+FEATURE_ID = re.compile(
+    rf"(?:genes?|probes?|probe ?set|features?|transcript|proteins?|metabolites?|compound|mirna|cpg|ensembl(?: gene)?){_ID}"
+    r"|id ref|(?:gene |hgnc )?symbol|entrez(?: ?gene)?(?: ?id)?|tracking id"
+)
+OF_FEATURES = re.compile(
+    rf"{FEATURE_ID.pattern}|chr|chrom|chromosome(?: name)?|seqnames?|strand|locus|location|position|pos|mapinfo"
+    r"|(?:gene |tx |chrom ?)?(?:start|end|stop)(?: position)?|(?:gene |effective |transcript |exon )?length|width"
+    r"|(?:gene ?)?biotype|gene ?type|gc(?: content)?|m ?z|rt|retention time|mass"
+)
+# Results of an earlier analysis, saved beside the samples.
+STATISTIC = re.compile(
+    r"base ?mean|log ?2? ?(?:fc|fold ?change)|fold ?change|lfc ?se|stat|p ?val(?:ue)?|p ?adj|adj p val|fdr"
+    r"|q ?val(?:ue)?|log ?cpm|ave ?expr"
+)
+# Sums and the read counters of HTSeq and STAR, which would pass for a sample or a feature.
+SUMMARY = re.compile(
+    r"(?i:(?:grand )?totals?:?|sum|average|mean)|__[a-z_A-Z]+|N_(?:unmapped|multimapping|noFeature|ambiguous)"
+)
+
+_LIKE_SAMPLE = re.compile(
+    r"GSM\d+.*|[SED]RR\d+.*|TCGA[-.].*|GTEX[-.].*|.*\.(?:bam|cel)(?:\.gz)?|[sp][-_. ]?\d{1,3}"
+    rf"|(?:sample|{_PERSON}|control|ctrl|case|tumou?r|normal|healthy|treated|wt|ko)[-_. ]?\d+.*|.*rep[-_. ]?\d+",
+    re.IGNORECASE,
+)
+_LIKE_FEATURE = re.compile(
+    r"ENS[A-Z]*[GTP]\d{6,}.*|.*_[as]t|ILMN_\d+|A_\d+_P\d+|cg\d{8}|rs\d{3,}|[NX][MRP]_\d+.*|HMDB\d+|chr\w+:.*"
+    r"|(?:[a-z]{3}[-.])?(?:mir|let)[-.].*|(?:gene|probe|feature|protein|metabolite)[-_. ]?\d+",
+    re.IGNORECASE,
+)
+_FAMILIAR_GENES = frozenset(
+    "ACTB GAPDH B2M TP53 EGFR MYC BRCA1 BRCA2 KRAS PTEN ESR1 ERBB2 IL6 TNF CD4 CD8A VEGFA MKI67 A1BG A2M XIST".split()  # noqa: SIM905
+)
+
+
+def plain(name: str) -> str:
+    """`Patient_ID` and `patient.id` both become `patient id`."""
+    return re.sub(r"[\W_]+", " ", name).strip().casefold()
+
+
+def says(pattern: re.Pattern[str], name: str) -> bool:
+    return pattern.fullmatch(plain(name)) is not None
+
+
+def positions(names: Iterable[str], wanted: Iterable[str]) -> list[int]:
+    """Where the wanted names stand. Letter case counts only when it tells two names apart."""
+    names, found = list(names), []
+    for name in wanted:
+        exact = [at for at, each in enumerate(names) if each == name]
+        folded = name.strip().casefold()
+        found += exact or [at for at, each in enumerate(names) if each.casefold() == folded]
+    return found
+
+
+def look_like_samples(names: Sequence[str]) -> bool:
+    return _mostly(_LIKE_SAMPLE, names)
+
+
+def look_like_features(names: Sequence[str]) -> bool:
+    return _mostly(_LIKE_FEATURE, names) or len(_FAMILIAR_GENES.intersection(map(str.upper, names))) > 1
+
+
+def _mostly(pattern: re.Pattern[str], names: Sequence[str]) -> bool:
+    some = names[:: len(names) // 500 + 1]
+    return 2 * sum(len(name) < 300 and pattern.fullmatch(name) is not None for name in some) > len(some)
+
+
+def numbered_apart(names: Iterable[str]) -> list[str]:
+    """The names, with `-1`, `-2` and so on after repeats, as anndata does it."""
+    unique = list(names)
+    taken, repeats = set(unique), dict[str, int]()
+    if len(taken) == len(unique):
+        return unique
+    for at, name in enumerate(unique):
+        if name not in repeats:
+            repeats[name] = 0
+            continue
+        while unique[at] in taken:
+            repeats[name] += 1
+            unique[at] = f"{name}-{repeats[name]}"
+        taken.add(unique[at])
+    return unique

@@ -1,0 +1,158 @@
+"""Delimited text as a header and records: its separator, its notation, and the title lines above it."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import TypeAlias
+
+from biofs.base.errors import InputError
+from biofs.io import limits
+from biofs.io.cells import PLAIN, Notation, looks_numeric, notation_of
+from biofs.io.streams import Line
+
+Record: TypeAlias = tuple[int, str | list[str]]  # its line number, and its text or its cells
+
+_HEAD_LINES = 200
+_HEAD_CHARACTERS = 2**18
+
+
+@dataclass
+class Table:
+    """A header, and the records below it, which can be walked once."""
+
+    source: str
+    header: list[str]
+    records: Iterator[Record]
+    separator: str = "\t"
+    notation: Notation = PLAIN
+    padded: bool = False  # whether a record may leave out its last, empty cells
+
+    def cells(self, record: Record) -> list[str]:
+        """One cell for each name in the header."""
+        line, content = record
+        cells = split(content, self.separator) if isinstance(content, str) else content
+        width = len(self.header)
+        if len(cells) == width:
+            return cells
+        if len(cells) < width and self.padded:
+            return cells + [""] * (width - len(cells))
+        if len(cells) > width and not "".join(cells[width:]).strip():
+            return cells[:width]
+        cause = (
+            "The file may be cut off, or the line may be a note to remove."
+            if len(cells) < width
+            else f"A cell may hold a {self.separator!r} without quotes around it."
+        )
+        raise InputError(
+            f"Line {line:,} of {self.source} has {len(cells):,} cells, but the header has {width:,}. {cause}"
+        )
+
+
+def split(line: str, separator: str) -> list[str]:
+    """The cells of one line. Quotes that do not enclose a cell are ordinary text."""
+    line = line.rstrip("\r\n")
+    if '"' in line:
+        try:
+            return next(csv.reader([line], delimiter=separator, strict=True, skipinitialspace=separator != "\t"))
+        except csv.Error:
+            pass
+    return line.split() if separator == " " else line.split(separator)
+
+
+def delimited(lines: Iterator[Line], source: str) -> Table:
+    """Work out how the text is laid out from its first lines."""
+    head: list[Line] = []
+    size = 0
+    for line in lines:
+        limits.enforce(line[0], limits.LINES, "lines", source)
+        if "\0" in line[1]:
+            raise InputError(f"{source} is not a text table, nor any other format that biofs reads.")
+        if line[1].strip():
+            head.append(line)
+            size += len(line[1])
+        if len(head) >= _HEAD_LINES or (size > _HEAD_CHARACTERS and len(head) >= 12):
+            break
+    texts = [text for _, text in head]
+    if texts and texts[0].startswith("%%MatrixMarket"):
+        raise InputError(f"{source} is a Matrix Market file, which has no names. Load it with Scanpy and save .h5ad.")
+    separator = _separator([text for text in texts if not text.startswith("#")] or texts)
+    return tabulate(_records(chain(head, lines), separator, source), source, separator, sample=len(head))
+
+
+def tabulate(records: Iterator[Record], source: str, separator: str = "\t", *, sample: int = 50) -> Table:
+    """Find the header among the first records."""
+    head = [record for _, record in zip(range(sample), records, strict=False)]
+    rows = [split(content, separator) if isinstance(content, str) else content for _, content in head]
+    start = _header_row(rows)
+    if start is None or start == len(rows) - 1:
+        raise InputError(f"{source} holds no table: it needs a header, a row below it, and at least two columns.")
+    header, body = [name.strip() for name in rows[start]], rows[start + 1 :]
+    width = Counter(map(len, body)).most_common(1)[0][0]
+    if width == len(header) + 1 and any(row[-1].strip() for row in body if len(row) == width):
+        header.insert(0, "")  # R writes no name above the row names
+    while len(header) > width and not header[-1]:
+        header.pop()
+    header[0] = header[0].removeprefix("#").strip()
+    some = (cell for row in body for cell in row[1 :: len(row) // 2000 + 1])
+    notation = notation_of(some, separator, source) if isinstance(head[start][1], str) else PLAIN
+    return Table(source, header, chain(head[start + 1 :], records), separator, notation)
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator that gives rows of one width; among several, the one that gives the most numbers."""
+    lines = lines[-30:]
+    rows = {separator: [split(line, separator) for line in lines] for separator in "\t;,|"}
+    even = {
+        separator: max(Counter(len(row) for row in each if len(row) > 1).values(), default=0)
+        for separator, each in rows.items()
+    }
+    best = max(even.values())
+    if 3 * best < len(lines) and any(" " in line.strip() for line in lines):
+        widths = Counter(len(split(line.strip(), " ")) for line in lines)
+        if 2 * max(widths.values()) >= len(lines):
+            return " "
+    close = [separator for separator, count in even.items() if count and count >= best - 1]
+    if "\t" in close or not close:
+        return "\t"
+    return max(close, key=lambda each: (sum(looks_numeric(c) for row in rows[each] for c in row[:200]), even[each]))
+
+
+def _records(lines: Iterator[Line], separator: str, source: str) -> Iterator[Record]:
+    """Leave out empty rows and comments, and keep a quoted cell with a line break in one record."""
+    filler = f'{separator} \t\r\n"'
+    for number, text in lines:
+        if number > limits.LINES:
+            limits.enforce(number, limits.LINES, "lines", source)
+        if not text.lstrip(filler) or (text[0] == "#" and separator not in text):
+            continue
+        if separator == " ":
+            text = text.strip()
+        if '"' in text and text.count('"') % 2:
+            rest = (more for _, more in lines)
+            try:
+                yield number, next(csv.reader(chain([text], rest), delimiter=separator, strict=True))
+            except csv.Error:
+                raise InputError(f"Line {number:,} of {source} opens a quote that is not closed.") from None
+        else:
+            yield number, text
+
+
+def _header_row(rows: list[list[str]]) -> int | None:
+    """The first row that spans the table. Titles and notes above it fill only a cell or two."""
+    filled = [_filled(row) for row in rows]
+    usual = Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0] if rows else 0
+    widest = max((count for count, row in zip(filled, rows, strict=True) if len(row) <= usual + 1), default=0)
+    if widest < 2:
+        return None
+    for at, row in enumerate(rows):
+        spans = 2 * filled[at] > widest or (filled[at] == widest - 1 and not row[0].strip())
+        note = row[0].startswith("#") and _filled(row) not in (widest, widest - 1)
+        if spans and not note and len(row) >= usual - 1:
+            return at
+    return None
+
+
+def _filled(cells: Iterable[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)

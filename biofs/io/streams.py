@@ -1,0 +1,121 @@
+"""A file's content as bytes or lines: unpacked, within the limits, and known by what it holds."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, Literal, TypeAlias
+
+from biofs.base.errors import InputError
+from biofs.io import limits
+
+Line: TypeAlias = tuple[int, str]  # its number, from 1, and its text with the line ending
+Format: TypeAlias = Literal["h5ad", "workbook", "rds", "rda", "web page", "series matrix", "soft", "table"]
+
+GZIP = b"\x1f\x8b"
+_UNPACKERS: dict[bytes, Callable[[BinaryIO], Any]] = {GZIP: gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_SIGNATURES: dict[Format, bytes] = {
+    "h5ad": rb"\x89HDF",
+    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "rda": rb"RD[XAB][23]\r?\n",
+    "rds": rb"X\n\0\0\0|A\r?\n[23]\r?\n",
+    "web page": rb"(?is)\s*(<\?xml.*?)?<(!doctype|html|head|body|script|!--)",
+    "soft": rb"(?i)\s*\^(DATABASE|SERIES|PLATFORM|SAMPLE|DATASET|Annotation)\b",
+    "series matrix": rb'(?is)\s*"?!(series|sample)_',
+}
+_CHUNK = 2**20
+_TRIAL = 2**19  # packed bytes over which the expansion is judged
+
+
+class _Unpacked(io.RawIOBase):
+    """The content of a compressed file, which refuses to grow past the limits."""
+
+    def __init__(self, packed: BinaryIO, unpack: Callable[[BinaryIO], Any], path: Path) -> None:
+        packed.seek(0)
+        self.packed, self.content, self.name = packed, unpack(packed), path.name
+        self.trial = min(path.stat().st_size, _TRIAL)
+        self.produced = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            count = int(self.content.readinto(buffer))
+        except EOFError:
+            raise InputError(f"{self.name} is cut off. Download or copy it again.") from None
+        except (OSError, zlib.error, lzma.LZMAError) as error:
+            raise InputError(f"{self.name} is damaged ({error}). Download or copy it again.") from None
+        self.produced += count
+        limits.enforce(self.produced, limits.BYTES, "bytes", self.name)
+        if self.produced > max(16 * _CHUNK, limits.EXPANSION * max(self.packed.tell(), self.trial)):
+            raise InputError(
+                f"{self.name} expands to more than {limits.EXPANSION} times its size, which is the limit. "
+                "If it really holds data, unpack it first."
+            )
+        return count
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[BinaryIO]:
+    """Open a file, unpacking it if it is compressed."""
+    with path.open("rb") as file:
+        start = file.read(8)
+        file.seek(0)
+        unpack = next((opener for magic, opener in _UNPACKERS.items() if start.startswith(magic)), None)
+        if unpack is None:
+            limits.enforce(path.stat().st_size, limits.BYTES, "bytes", path.name)
+            yield file
+            return
+        # Unpacking is far quicker than parsing, so a trial finds an endless file at once.
+        trial = _Unpacked(file, unpack, path)
+        while file.tell() < _TRIAL and trial.read(_CHUNK):
+            pass
+        yield io.BufferedReader(_Unpacked(file, unpack, path), _CHUNK)
+
+
+@contextmanager
+def open_lines(path: Path, *, geo: bool = False) -> Iterator[Iterator[Line]]:
+    """Open a text file as numbered lines.
+
+    GEO's own files end lines with a line feed alone, and a stray byte in a protocol is no reason to refuse them.
+    """
+    with open_bytes(path) as stream:
+        text = io.TextIOWrapper(stream, "utf-8-sig", "replace" if geo else "strict", newline="\n" if geo else None)
+        try:
+            yield _numbered(text, path.name)
+        except UnicodeDecodeError:
+            raise InputError(
+                f"{path.name} is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx. "
+                "biofs also reads .h5ad, .rds, .rda and GEO's files."
+            ) from None
+
+
+def _numbered(text: io.TextIOBase, name: str) -> Iterator[Line]:
+    number = 0
+    while line := text.readline(limits.LINE_LENGTH + 1):
+        number += 1
+        if len(line) > limits.LINE_LENGTH:
+            limits.enforce(len(line), limits.LINE_LENGTH, "characters in one line", name)
+        yield number, line
+
+
+def last_bytes(path: Path) -> bytes:
+    """The end of the content. Getting there proves that a compressed file is whole."""
+    tail = b""
+    with open_bytes(path) as stream:
+        while chunk := stream.read(_CHUNK):
+            tail = (tail + chunk)[-4096:]
+    return tail
+
+
+def format_of(path: Path) -> Format:
+    """Tell the format from the content, since suffixes lie."""
+    with open_bytes(path) as stream:
+        start = stream.read(4096).removeprefix(b"\xef\xbb\xbf")
+    return next((name for name, signature in _SIGNATURES.items() if re.match(signature, start)), "table")

@@ -1,0 +1,40 @@
+"""Gene symbols, from whichever column of the feature annotation holds them."""
+
+import re
+from collections.abc import Iterable
+
+import pandas as pd
+from anndata import AnnData
+
+from biofs.io.cells import is_missing_number
+
+# Best first, without case or punctuation.
+_COLUMNS = (
+    *("symbol", "genesymbol", "genesymbols", "genesym", "hgncsymbol", "mgisymbol", "symbols", "geneassignment"),
+    *("ilmngene", "ucscrefgenename", "externalgenename", "genename", "genenames", "featurename", "gene"),
+)
+
+
+def symbol_column(columns: Iterable[str]) -> str | None:
+    squeezed = {re.sub(r"[\W_]", "", str(name)).casefold(): name for name in reversed(list(columns))}
+    return next((squeezed[name] for name in _COLUMNS if name in squeezed), None)
+
+
+def tidy_symbols(cell: object) -> str:
+    """One symbol, several joined by ` /// `, or the empty text."""
+    if not isinstance(cell, str):
+        return ""
+    entries = re.split(r"///|;", cell) if " // " not in cell else cell.split("///")
+    # Affymetrix's gene_assignment has "accession // symbol // title // ..." for each transcript.
+    genes = (entry.split(" // ")[1] if " // " in entry else entry for entry in entries)
+    return " /// ".join(dict.fromkeys(gene.strip() for gene in genes if not is_missing_number(gene)))
+
+
+def set_symbols(adata: AnnData, cells: Iterable[object]) -> None:
+    adata.var["symbol"] = pd.Series([tidy_symbols(cell) for cell in cells], index=adata.var_names, dtype=object)
+
+
+def adopt_symbols(adata: AnnData) -> None:
+    """Fill `var["symbol"]` if the annotation has symbols under any name."""
+    if (column := symbol_column(adata.var.columns)) is not None:
+        set_symbols(adata, adata.var[column])

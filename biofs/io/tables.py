@@ -1,0 +1,277 @@
+"""From a grid of cells to a study: which lines are samples, which features, and which annotation."""
+
+import logging
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from anndata import AnnData
+
+from biofs.base.errors import InputError, listing
+from biofs.base.types import Bools, Floats, Ints
+from biofs.io import names
+from biofs.io.annotation import assemble, typed_frame
+from biofs.io.cells import is_missing_number, looks_numeric
+from biofs.io.choice import ChoiceNeeded
+from biofs.io.grid import Grid, read_grid
+from biofs.io.orientation import ORIENTATIONS, Orientation, tell_orientation
+from biofs.io.records import Table
+from biofs.io.sheets import Sheet
+
+log = logging.getLogger("biofs")
+
+_NOT_MEASURED = re.compile(r"[<>#≤≥].*|.*\b(?:l?lo[dq]|blq|bdl|undet\w*|detect\w*|filtered)\b.*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the caller knows about a table."""
+
+    sheet: Sheet | None = None
+    sample_id: str | None = None
+    orientation: Orientation | None = None
+    annotation: Sequence[str] = ()
+
+    @property
+    def named(self) -> list[str]:
+        return [*self.annotation, *([self.sample_id] if self.sample_id else [])]
+
+    def in_sheet(self, ids: Sequence[str]) -> int:
+        return self.sheet.overlap(ids) if self.sheet else 0
+
+    def kept_as_text(self, header: Sequence[str]) -> set[int]:
+        """Columns that may be ids or annotation, whose digits float32 would not keep."""
+        known = (names.OF_SAMPLES, names.OF_FEATURES, names.NEUTRAL_ID)
+        plain = enumerate(map(names.plain, header))
+        found = {at for at, name in plain if name == "time" or (name and any(each.fullmatch(name) for each in known))}
+        return found.union(names.positions(header, self.named))
+
+
+@dataclass
+class _Side:
+    """The rows of a grid, or its columns."""
+
+    names: list[str]
+    values: Floats  # one row for each line of this side
+    cell: Callable[[int, int], str]
+    words: Ints  # for each word, the line that it is in
+    aside: Bools  # annotation
+    dropped: Bools
+
+    @property
+    def data(self) -> Bools:
+        return ~(self.aside | self.dropped)
+
+    def has_numbers(self, among: Bools) -> Bools:
+        return np.asarray(~np.isnan(np.fmax.reduce(self.values, axis=1, where=among, initial=np.nan)))
+
+    def drop(self, lines: Sequence[int] | Ints, why: str) -> None:
+        if len(lines):
+            self.dropped[lines] = True
+            log.warning(f"Left out {listing(self.names[at] for at in lines)}: {why}.")
+
+
+def read_table(table: Table, hints: Hints) -> AnnData:
+    """Parse a table and make it a study."""
+    named = {name.strip().casefold() for name in hints.named}
+
+    def is_annotation(name: str) -> bool:
+        return name.strip().casefold() in named or names.says(names.OF_SAMPLES, name)
+
+    return to_study(read_grid(table, hints.kept_as_text(table.header), is_annotation), hints)
+
+
+def to_study(grid: Grid, hints: Hints, usual: Orientation | None = None) -> AnnData:
+    """Samples x features. `usual` is the orientation to assume when the names cannot tell."""
+    _require_header(grid)
+    height, width = grid.values.shape
+    word_rows, word_columns = grid.find_words()
+    rows = _Side(grid.column(0), grid.values, grid.cell, word_rows, *np.zeros((2, height), bool))
+    columns = _Side(grid.header, grid.values.T, lambda j, i: grid.cell(i, j), word_columns, *np.zeros((2, width), bool))
+    _drop_debris(grid, rows, columns)
+    in_rows = _orient(grid, rows, columns, hints, usual) == "samples-in-rows"
+    samples, features = (rows, columns) if in_rows else (columns, rows)
+
+    id_column = _sample_ids(grid, columns, hints) if in_rows else _feature_ids(grid, columns)
+    if id_column is None:
+        rows.names = [f"row {number}" for number in range(1, height + 1)]
+    else:
+        rows.names = [name or f"row {line}" for name, line in zip(grid.column(id_column), grid.lines, strict=True)]
+        name = grid.header[id_column]
+        wanted = in_rows and (names.says(names.PERSON_ID, name) or names.positions([name], hints.annotation))
+        (columns.aside if wanted else columns.dropped)[id_column] = True
+    if id_column != 0 and _counts_up(grid.values[:, 0]):
+        columns.dropped[0] |= names.says(names.NEUTRAL_ID, grid.header[0])
+    _set_aside_by_name(samples, features, hints)
+    _set_aside_text(rows, columns)
+    _set_aside_text(columns, rows)
+    _set_aside_mixed(columns, rows)
+    if not in_rows:
+        _set_aside_mixed(rows, columns)
+    _require_numbers(grid, rows, columns)
+    if not in_rows and (unnamed := [at for at in np.flatnonzero(columns.data) if not grid.header[at]]):
+        raise InputError(f"Column {unnamed[0] + 1} of {grid.source} has values but no name. Name it, or remove it.")
+    samples.drop(np.flatnonzero(samples.data & ~samples.has_numbers(features.data)), "no values")
+
+    obs, var = (
+        typed_frame(_annotation(other, side), [side.names[at] for at in np.flatnonzero(side.data)], grid.notation)
+        for side, other in ((samples, features), (features, samples))
+    )
+    var.index = var.index.where(var.index != "", "unnamed")
+    for frame, what in ((obs, "sample"), (var, "feature")):
+        if len(frame.columns):
+            log.info(f"Read as {what} annotation, not as values: {listing(frame.columns, 20)}.")
+    matrix = grid.take(np.flatnonzero(rows.data), np.flatnonzero(columns.data), transpose=not in_rows)
+    return assemble(matrix, obs, var, grid.source)
+
+
+def _require_header(grid: Grid) -> None:
+    """Numeric ids may head the columns, but a row of measurements may not."""
+    corner, across = grid.header[0], grid.header[1:]
+    if any(names.says(each, corner) for each in (names.NEUTRAL_ID, names.FEATURE_ID, names.OF_SAMPLES)):
+        return
+    numeric = [name for name in across if looks_numeric(name)]
+    distinct_ids = len(set(numeric)) == len(numeric) > 1 and all(map(str.isdigit, numeric))
+    if len(numeric) >= max(1, 0.9 * len(across)) and not distinct_ids:
+        raise InputError(f"{grid.source} starts with numbers, not names. Add a header row that names each column.")
+
+
+def _drop_debris(grid: Grid, rows: _Side, columns: _Side) -> None:
+    """Empty columns, totals, and the header again where two files were joined."""
+    for at in (at for at, name in enumerate(grid.header) if not name):
+        columns.dropped[at] = np.isnan(grid.values[:, at]).all() and not any(grid.column(at))
+    if columns.dropped[0] and not columns.dropped.all():
+        rows.names = grid.column(int(np.argmin(columns.dropped)))
+    for side, first in ((rows, 0), (columns, 1)):
+        summaries = [at for at, name in enumerate(side.names) if at >= first and names.SUMMARY.fullmatch(name)]
+        side.drop(summaries, "a summary, not a measurement")
+    again = [at for at, name in enumerate(rows.names) if name == grid.header[0]]
+    rows.dropped[[at for at in again if all(grid.cell(at, j) == name for j, name in enumerate(grid.header))]] = True
+
+
+def _orient(grid: Grid, rows: _Side, columns: _Side, hints: Hints, usual: Orientation | None) -> Orientation:
+    if hints.orientation:
+        return hints.orientation
+    beside_names = columns.data & (np.arange(len(grid.header)) > 0)
+    numeric_columns = columns.has_numbers(rows.data) & beside_names
+    if not numeric_columns.any():
+        _require_numbers(grid, rows, columns, none=True)
+    words = np.bincount(rows.words[numeric_columns[columns.words]], minlength=len(rows.names))
+    text_rows = rows.data & (words > 1) & ~rows.has_numbers(beside_names)
+    others = [at for at in sorted(grid.columns)[1:12] if not columns.dropped[at]]
+    told = tell_orientation(
+        [name for name, dropped in zip(grid.header, columns.dropped, strict=True) if not dropped],
+        [rows.names, *map(grid.column, others)],
+        annotation=hints.annotation,
+        in_sheet=hints.in_sheet,
+        has_text_rows=bool(text_rows.any()) and bool(np.argmax(text_rows) < 30),
+    )
+    if told is None and hints.sample_id and names.positions(grid.header, [hints.sample_id]):
+        told = "samples-in-rows"
+    if orientation := told or usual:
+        log.info(f"{grid.source} has its {orientation.replace('-', ' ')}.")
+        return orientation
+    raise ChoiceNeeded(
+        f"The names in {grid.source} do not tell whether the samples are its {len(rows.names):,} rows "
+        f"({listing(rows.names[:2])}) or its {len(grid.header) - 1:,} columns ({listing(grid.header[1:3])}).",
+        "orientation",
+        ORIENTATIONS,
+    )
+
+
+def _counts_up(values: Floats) -> bool:
+    return len(values) > 1 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+def _sample_ids(grid: Grid, columns: _Side, hints: Hints) -> int | None:
+    """The column that names the samples. A table may have none, and start with a feature or the class."""
+    if hints.sample_id and (named := names.positions(grid.header, [hints.sample_id])):
+        return named[0]
+    cells = {at: [cell for cell in grid.column(at) if cell] for at in sorted(grid.columns) if not columns.dropped[at]}
+    unique = [at for at, ids in cells.items() if 2 * len(ids) > len(grid.lines) and len(set(ids)) == len(ids)]
+    by_name = [at for at in cells if names.says(names.SAMPLE_ID, grid.header[at])]
+    # Row numbers come last, since they meet a sheet's numeric ids by chance.
+    ranked = sorted({*unique, *by_name}, key=lambda at: (at not in by_name, _counts_up(grid.values[:, at]), at))
+    for at in ranked:
+        if 2 * hints.in_sheet(cells[at]) > len(cells[at]) and not (by_name and _counts_up(grid.values[:, at])):
+            return at
+    first = int(np.argmin(columns.dropped))
+    for at in ranked:
+        is_id = any(names.says(each, grid.header[at]) for each in (names.SAMPLE_ID, names.PERSON_ID, names.NEUTRAL_ID))
+        if is_id or (at == first and np.isnan(grid.values[:, at]).any()):
+            return at
+    return None
+
+
+def _feature_ids(grid: Grid, columns: _Side) -> int:
+    """The first column, unless it only numbers the rows and the names follow."""
+    first, *rest = np.flatnonzero(~columns.dropped)[:2].tolist()
+    numbered = _counts_up(grid.values[:, first]) and not names.says(names.FEATURE_ID, grid.header[first])
+    if rest and numbered and (names.says(names.FEATURE_ID, grid.header[rest[0]]) or np.isnan(grid.values[0, rest[0]])):
+        if names.says(names.FEATURE_ID, grid.header[rest[0]]) or grid.cell(0, rest[0]) not in ("", "NA"):
+            columns.dropped[first] = True
+            return int(rest[0])
+    return int(first)
+
+
+def _set_aside_by_name(samples: _Side, features: _Side, hints: Hints) -> None:
+    plain = [names.plain(name) for name in features.names]
+    survival = any(map(names.EVENT.fullmatch, plain))
+    features.aside |= [bool(names.OF_SAMPLES.fullmatch(name)) or (survival and name == "time") for name in plain]
+    features.aside[names.positions(features.names, hints.named)] = True
+    for at in np.flatnonzero(features.data & (features.values[:, -1] >= len(samples.names) - 2)):
+        row_numbers = _counts_up(features.values[at, samples.data])
+        features.aside[at] = row_numbers and (len(samples.names) >= 10 or names.NEUTRAL_ID.fullmatch(plain[at]))
+    for at, name in enumerate(map(names.plain, samples.names)):
+        if names.OF_FEATURES.fullmatch(name) or names.STATISTIC.fullmatch(name):
+            samples.aside[at] = not hints.in_sheet([samples.names[at]])
+
+
+def _set_aside_text(side: _Side, other: _Side) -> None:
+    """A line without a number is text if its words stand where the other lines have numbers."""
+    telling = side.words[(other.data & other.has_numbers(side.data))[other.words]]
+    side.aside |= (np.bincount(telling, minlength=len(side.names)) > 0) & ~side.has_numbers(other.data)
+
+
+def _set_aside_mixed(side: _Side, other: _Side) -> None:
+    """Mostly words with a few whole numbers is text too, unless the words stand in for measurements."""
+    words = np.bincount(side.words[other.data[other.words]], minlength=len(side.names))
+    lines = np.flatnonzero(other.data)
+    for at in np.flatnonzero(side.data & (words > 1)):
+        numbers = side.values[at, lines]
+        numbers = numbers[~np.isnan(numbers)]
+        if words[at] > len(numbers) and (numbers == np.round(numbers)).all():
+            cells = {side.cell(at, line) for line in lines}
+            kinds = [cell for cell in cells if not is_missing_number(cell) and not looks_numeric(cell)]
+            if len(kinds) > 1 and not all(map(_NOT_MEASURED.fullmatch, kinds)):
+                side.aside[at] = True
+                log.warning(f"{side.names[at]!r} holds more words than numbers, so it is read as annotation.")
+
+
+def _require_numbers(grid: Grid, rows: _Side, columns: _Side, *, none: bool = False) -> None:
+    if none or not (rows.data & rows.has_numbers(columns.data)).any():
+        raise InputError(
+            f"{grid.source} has no measurements: its columns ({listing(grid.header)}) hold only text or annotation. "
+            "If it is a sample sheet, pass it with samples= / --samples beside the table of values."
+        )
+    stray = np.flatnonzero(rows.data[rows.words] & columns.data[columns.words])
+    if len(stray):
+        first = stray[np.argmin(rows.words[stray])]
+        advice = (
+            "Correct it, or leave the cell empty if the value is missing. "
+            "If that line is annotation, name it in annotation= or move it to a sample sheet."
+        )
+        raise grid.refuse(int(rows.words[first]), int(columns.words[first]), len(stray) - 1, advice)
+    for extreme in (np.fmax, np.fmin):
+        infinite = np.isinf(extreme.reduce(grid.values, axis=1, where=columns.data, initial=0)) & rows.data
+        if infinite.any():
+            row = int(np.argmax(infinite))
+            column = int(np.argmax(np.isinf(grid.values[row]) & columns.data))
+            raise grid.refuse(row, column, 0, "If it is the logarithm of 0, give the values before the logarithm.")
+
+
+def _annotation(side: _Side, about: _Side) -> list[tuple[str, list[str]]]:
+    lines = np.flatnonzero(about.data).tolist()
+    chosen = np.flatnonzero(side.aside & ~side.dropped).tolist()
+    return [(side.names[at], [side.cell(at, line) for line in lines]) for at in chosen]
