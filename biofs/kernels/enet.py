@@ -1,20 +1,31 @@
-"""Cross-validated elastic nets on subsets of the rows of one matrix."""
+"""Cross-validated elastic nets on subsets of the rows of one matrix. See docs/engine.md for the method."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from sklearn.linear_model import enet_path
 
+from biofs.base.errors import InputError
 from biofs.base.threads import thread_map
 from biofs.base.types import Floats, Ints, Matrix, Split
+from biofs.kernels.columns import as_columns
+from biofs.kernels.enet_lanes import padded
+from biofs.kernels.enet_path import cross_validate
 
 
 @dataclass(frozen=True)
 class Problem:
-    """One elastic-net CV."""
+    """One elastic-net CV.
+
+    Attributes
+    ----------
+    rows
+        The training rows of the matrix, sorted. Medians, means and SDs are learnt on these alone.
+    targets
+        `len(rows)` x targets. Each target gets its own grid of penalties, best penalty and coefficients.
+    splits
+        Inner (train, test) pairs, as positions within `rows`.
+    """
 
     rows: Ints
     targets: Floats
@@ -23,7 +34,17 @@ class Problem:
 
 @dataclass(frozen=True)
 class Fit:
-    """The elastic net of one target, at its best penalty."""
+    """The elastic net of one target on all the rows of its problem.
+
+    Attributes
+    ----------
+    alpha
+        The penalty with the lowest CV error, as scikit-learn defines it; 0 when there was nothing to fit.
+    features
+        The columns with a non-zero coefficient, ascending.
+    coefficients
+        Their coefficients, on the standardised scale.
+    """
 
     alpha: float
     features: Ints
@@ -31,41 +52,46 @@ class Fit:
 
 
 class Engine:
-    """Solves elastic-net CVs on one matrix."""
+    """Solves any number of elastic-net CVs on one float32 copy of a matrix.
+
+    Parameters
+    ----------
+    X
+        Samples x features, dense or sparse. Missing values (NaN) are allowed; infinities are not.
+    covariates
+        Samples x covariates, fitted without a penalty. They may be collinear or constant.
+    l1_ratio
+        The L1 share of the penalty, in (0, 1].
+    """
 
     def __init__(self, X: Matrix, covariates: Floats | None = None, l1_ratio: float = 0.5) -> None:
-        self._X = X.tocsr() if sparse.issparse(X) else X
-        ones = np.ones((X.shape[0], 1))
-        self._design = ones if covariates is None else np.column_stack([ones, covariates])
-        self._l1_ratio = l1_ratio
+        if not 0 < l1_ratio <= 1:
+            raise InputError(f"The L1 ratio must be above 0 and at most 1, not {l1_ratio}.")
+        self._l1_ratio = float(l1_ratio)
+        self._n_samples = X.shape[0]
+        self._columns = as_columns(X)
+        self._covariates = (
+            np.zeros((0, self._n_samples)) if covariates is None else np.array(covariates.T, float, order="C")
+        )
 
     def solve(self, problems: Sequence[Problem], n_jobs: int | None = 1) -> list[list[Fit]]:
-        """Give one fit for each target of each problem."""
-        with warnings.catch_warnings(action="ignore"):
-            return thread_map(self._solve, problems, n_jobs)
+        """Give one fit for each target of each problem. The result does not depend on `n_jobs`."""
+        return thread_map(self._solve, problems, n_jobs)
 
     def _solve(self, problem: Problem) -> list[Fit]:
-        X = self._X[problem.rows]
-        X = np.array(X.toarray() if sparse.issparse(X) else X, dtype=float)
-        X = np.where(np.isnan(X), np.nan_to_num(np.nanmedian(X, axis=0)), X)
-        Z = (X - X.mean(axis=0)) / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
-        return [self._fit(np.column_stack([Z, y]), problem) for y in problem.targets.T]
-
-    def _fit(self, table: Floats, problem: Problem) -> Fit:
-        design = self._design[problem.rows]
-        whole = table - design @ np.linalg.lstsq(design, table)[0]
-        largest = np.abs(whole[:, -1] @ whole[:, :-1]).max() / len(whole) / self._l1_ratio
-        if largest < 1e-10:
-            return Fit(0.0, np.empty(0, np.int64), np.empty(0))
-        alphas = largest * np.geomspace(1, 1e-3, 100)
-        errors = np.zeros(100)
-        for train, test in problem.splits:
-            rest = table - design @ np.linalg.lstsq(design[train], table[train])[0]
-            path = enet_path(rest[train, :-1], rest[train, -1], l1_ratio=self._l1_ratio, alphas=alphas)[1]
-            errors += np.mean((rest[test, :-1] @ path - rest[test, -1:]) ** 2, axis=0)
-        best = errors.argmin()
-        path = enet_path(
-            whole[:, :-1], whole[:, -1], l1_ratio=self._l1_ratio, alphas=alphas[[best]], tol=1e-8, max_iter=100_000
-        )[1]
-        features = np.flatnonzero(np.abs(path[:, 0]) > 1e-12)
-        return Fit(float(alphas[best]), features, path[features, 0])
+        if len(problem.splits) == 0 or any(len(part) == 0 for split in problem.splits for part in split):
+            raise InputError("Cross-validation needs at least one split, each with both training and test samples.")
+        rows = np.array(problem.rows, np.int64)
+        train, test = np.zeros((2, len(problem.splits) + 1, padded(self._n_samples)), np.float32)
+        for fold, split in enumerate(problem.splits):
+            for weights, positions in zip((train, test), split, strict=True):
+                weights[fold] = np.bincount(rows[positions], minlength=weights.shape[1]) / len(positions)
+        train[-1, rows] = 1 / len(rows)
+        targets = np.zeros((problem.targets.shape[1], train.shape[1]), np.float32)
+        targets[:, rows] = (problem.targets - problem.targets[0]).T
+        alphas, table = cross_validate(self._columns, self._covariates, rows, targets, train, test, self._l1_ratio)
+        chosen = [np.flatnonzero(row != 0) for row in table]
+        return [
+            Fit(float(a), features, row[features].astype(float))
+            for a, features, row in zip(alphas, chosen, table, strict=True)
+        ]

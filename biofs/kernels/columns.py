@@ -1,0 +1,243 @@
+"""The features of a dense or sparse matrix, filled and standardised as they are read.
+
+One float32 copy serves every fold and thread. A fold brings its own `Scaling`, and vectors that span all the samples
+and are zero outside it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from biofs.base.types import Floats, Ints, Matrix
+from biofs.kernels.enet_lanes import (
+    LANES,
+    Lanes,
+    aligned_zeros,
+    allocating_kernel,
+    kernel,
+    load,
+    repeat,
+    store,
+    total,
+    where,
+)
+
+_BLOCK_VALUES = 1 << 17  # copied at a time, to stay in cache
+_TILE = 6  # vectors that share one read of a dense column: five folds and the final fit
+
+
+class Columns(NamedTuple):
+    """A matrix stored by feature. The form that is not in use is empty, so that kernels compile only once."""
+
+    dense: Floats  # features x padded samples
+    starts: Ints  # these three are CSC
+    samples: Ints
+    values: Floats
+    is_dense: bool
+    n_features: int
+
+
+class Scaling(NamedTuple):
+    """What one set of rows says about each feature."""
+
+    fill: Floats  # stands in for a missing value
+    centre: Floats
+    factor: Floats  # 1 / SD, or 0 for a constant feature
+
+
+def as_columns(X: Matrix) -> Columns:
+    """Copy a samples x features matrix, each feature in units that suit float32."""
+    n_samples, n_features = X.shape
+    precision = np.result_type(X.dtype, np.float32)
+    if sparse.issparse(X):
+        return Columns(aligned_zeros(0, 0), *_sparse_parts(X, precision), False, n_features)
+    dense = aligned_zeros(n_features, n_samples)
+    width = max(4 * LANES, _BLOCK_VALUES // n_samples)
+    for start in range(0, n_features, width):
+        block = np.array(X[:, start : start + width], dtype=precision)
+        offset, factor = _units(np.fmin.reduce(block), np.fmax.reduce(block))
+        block -= offset
+        block *= factor
+        dense[start : start + width, :n_samples] = block.T
+    return Columns(dense, np.empty(0, np.int64), np.empty(0, np.uint32), np.empty(0, np.float32), True, n_features)
+
+
+def _sparse_parts(X: Matrix, precision: np.dtype) -> tuple[Ints, Ints, Floats]:
+    X = X.tocsc(copy=True)
+    X.sum_duplicates()
+    values = X.data.astype(precision, copy=False)
+    counts = np.diff(X.indptr)
+    starts, counts = X.indptr[:-1][counts > 0], counts[counts > 0]
+    unstored = np.where(counts < X.shape[0], 0, np.nan).astype(precision)
+    offset, factor = _units(*(end(end.reduceat(values, starts), unstored) for end in (np.fmin, np.fmax)))
+    if offset.any():
+        values -= np.repeat(offset, counts)
+    values *= np.repeat(factor, counts)
+    samples = X.indices.astype(np.int32, copy=False).view(np.uint32)
+    return X.indptr.astype(np.int64), samples, values.astype(np.float32, copy=False)
+
+
+def _units(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """An offset to subtract and a power of two to multiply by. Both are exact, so no sample alters another's value."""
+    offset = np.where(low > high / 2, low, np.where(high < low / 2, high, 0))
+    exponent = np.frexp(np.fmax(high - offset, offset - low))[1]
+    return offset, np.ldexp(np.ones_like(low), np.minimum(20 - exponent, np.finfo(low.dtype).maxexp - 1))
+
+
+@allocating_kernel
+def learn_scaling(columns: Columns, rows: Ints, weights: Floats) -> Scaling:
+    """Medians, means and population SDs over `rows`. `weights` is 1 / len(rows) there and 0 elsewhere."""
+    table = aligned_zeros(3, columns.n_features)
+    scaling = Scaling(table[0], table[1], table[2])
+    scratch = aligned_zeros(2, len(weights))
+    _learn_scaling(columns, rows, weights, scaling, scratch)
+    return scaling
+
+
+@kernel
+def _learn_scaling(columns: Columns, rows: Ints, weights: Floats, scaling: Scaling, scratch: Floats) -> None:
+    column, spare = scratch[0], scratch[1]
+    for feature in range(columns.n_features):
+        if columns.is_dense:
+            column = columns.dense[feature]
+        else:
+            for i in range(0, len(column), LANES):
+                store(column, i, 0)
+            for entry in range(columns.starts[feature], columns.starts[feature + 1]):
+                column[columns.samples[entry]] = columns.values[entry]
+        # Deviations from one of the rows are exactly zero for a constant feature.
+        origin = column[rows[0]]
+        deviations = repeat(0)
+        for i in range(0, len(weights), LANES):
+            deviations += (load(column, i) - origin) * load(weights, i)
+        mean = origin + total(deviations)
+        fill = mean
+        if np.isnan(mean):
+            fill = _median(column, rows, spare)
+            deviations = repeat(0)
+            for i in range(0, len(weights), LANES):
+                deviations += (_filled(load(column, i), fill) - fill) * load(weights, i)
+            mean = fill + total(deviations)
+        deviations, squares = repeat(0), repeat(0)
+        for i in range(0, len(weights), LANES):
+            deviation = _filled(load(column, i), fill) - mean
+            weighted = deviation * load(weights, i)
+            deviations += weighted
+            squares += weighted * deviation
+        rounding = total(deviations)
+        variance = total(squares) - rounding * rounding
+        scaling.fill[feature], scaling.centre[feature] = fill, mean
+        scaling.factor[feature] = np.float32(1) / np.sqrt(variance) if variance > 0 else np.float32(0)
+
+
+@kernel
+def _median(column: Floats, rows: Ints, values: Floats) -> np.float32:
+    """The median of the values present in `rows`, or 0. It selects in place: `np.median` allocates and compiles slowly."""
+    count = 0
+    for row in rows:
+        values[count] = column[row]
+        count += not np.isnan(column[row])
+    if count == 0:
+        return np.float32(0)
+    middle, low, high = count // 2, 0, count
+    while high - low > 1:
+        pivot = values[middle]
+        below = _partition(values, low, high, pivot)
+        if middle < below:
+            high = below
+        else:
+            low = _partition(values, below, high, np.nextafter(pivot, np.float32(np.inf)))
+            if middle < low:
+                break
+    lower = values[(count - 1) // 2]
+    for i in range((count - 1) // 2):
+        lower = max(lower, values[i])
+    return (lower + values[middle]) / np.float32(2)
+
+
+@kernel
+def _partition(values: Floats, low: int, high: int, pivot: np.float32) -> int:
+    """Move the values below the pivot to the front of `low:high`, and say where they end."""
+    for i in range(low, high):
+        value = values[i]
+        values[i], values[low] = values[low], value
+        low += value < pivot
+    return low
+
+
+@kernel
+def _filled(block: Lanes, fill: np.float32) -> Lanes:
+    return where(block != block, fill, block)
+
+
+@kernel
+def add_column(columns: Columns, scaling: Scaling, feature: int, amount: np.float32, out: Floats) -> None:
+    """Add a multiple of a standardised feature to `out`, up to a constant that the caller's centring removes."""
+    fill, centre, amount = scaling.fill[feature], scaling.centre[feature], amount * scaling.factor[feature]
+    if columns.is_dense:
+        for i in range(0, len(out), LANES):
+            store(out, i, load(out, i) + (_filled(load(columns.dense, (feature, i)), fill) - centre) * amount)
+    else:
+        for entry in range(columns.starts[feature], columns.starts[feature + 1]):
+            value = columns.values[entry]
+            out[columns.samples[entry]] += (fill if np.isnan(value) else value) * amount
+
+
+@allocating_kernel
+def multiply(columns: Columns, scaling: Scaling, features: Ints, vectors: Floats, out: Floats) -> None:
+    """Set `out[v, k]` to the product of `vectors[v]`, which must sum to zero, and standardised feature `features[k]`."""
+    if columns.is_dense:
+        _multiply_dense(columns.dense, scaling, features, vectors, out)
+    else:
+        _multiply_sparse(columns, scaling, features, vectors, out, aligned_zeros(vectors.shape[1] + 1, LANES))
+
+
+@kernel
+def _multiply_dense(dense: Floats, scaling: Scaling, features: Ints, vectors: Floats, out: Floats) -> None:
+    last = len(vectors) - 1
+    for v0 in range(0, len(vectors), _TILE):
+        # A short tile repeats its last vector.
+        v1, v2, v3, v4, v5 = (
+            min(v0 + 1, last),
+            min(v0 + 2, last),
+            min(v0 + 3, last),
+            min(v0 + 4, last),
+            min(v0 + 5, last),
+        )
+        for k in range(len(features)):
+            feature = features[k]
+            fill, centre, factor = scaling.fill[feature], scaling.centre[feature], scaling.factor[feature]
+            s0 = s1 = s2 = s3 = s4 = s5 = repeat(0)
+            for i in range(0, vectors.shape[1], LANES):
+                block = _filled(load(dense, (feature, i)), fill) - centre
+                s0 += block * load(vectors, (v0, i))
+                s1 += block * load(vectors, (v1, i))
+                s2 += block * load(vectors, (v2, i))
+                s3 += block * load(vectors, (v3, i))
+                s4 += block * load(vectors, (v4, i))
+                s5 += block * load(vectors, (v5, i))
+            out[v0, k], out[v1, k], out[v2, k] = total(s0) * factor, total(s1) * factor, total(s2) * factor
+            out[v3, k], out[v4, k], out[v5, k] = total(s3) * factor, total(s4) * factor, total(s5) * factor
+
+
+@kernel
+def _multiply_sparse(
+    columns: Columns, scaling: Scaling, features: Ints, vectors: Floats, out: Floats, by_sample: Floats
+) -> None:
+    """With one vector in each lane of `by_sample`, a stored value costs one cache line. Its last row takes the sums."""
+    n_samples = vectors.shape[1]
+    for first in range(0, len(vectors), LANES):
+        count = min(LANES, len(vectors) - first)
+        for sample in range(n_samples):
+            for lane in range(count):
+                by_sample[sample, lane] = vectors[first + lane, sample]
+        for k in range(len(features)):
+            feature = features[k]
+            fill, sums = scaling.fill[feature], repeat(0)
+            for entry in range(columns.starts[feature], columns.starts[feature + 1]):
+                value = columns.values[entry]
+                sums += load(by_sample, (columns.samples[entry], 0)) * (fill if np.isnan(value) else value)
+            store(by_sample, (n_samples, 0), sums * scaling.factor[feature])
+            for lane in range(count):
+                out[first + lane, k] = by_sample[n_samples, lane]

@@ -1,0 +1,199 @@
+"""The elastic net at one penalty, on the Gram matrix of a working set: conjugate gradients that stop at zero.
+
+The objective is `b'Gb / 2 - c'b + l1 |b| + l2 b'b / 2`. While no sign changes it is a quadratic, and the steps are
+those of plain conjugate gradients. Each takes one vectorised product with G, at a fraction of the cost of a sweep of
+coordinate descent, whose updates must wait for one another.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from biofs.base.types import Floats, Ints
+from biofs.kernels.enet_lanes import (
+    LANES,
+    aligned_zeros,
+    allocating_kernel,
+    any_lane,
+    kernel,
+    load,
+    repeat,
+    store,
+    total,
+    where,
+)
+
+_MAX_STEPS = 20_000
+_FLAT = 1e-7  # curvature below this is float32 rounding
+
+
+class Net(NamedTuple):
+    """One fold's fit. Each feature of its working set has a slot; the slots from `size[0]` on are all zero."""
+
+    size: Ints
+    features: Ints
+    gram: Floats
+    coefficients: Floats
+    correlations: Floats  # c - Gb: each feature's mean product with the residual
+    earlier: Floats  # the coefficients one penalty back
+    verified: Floats  # the coefficients when all features were last checked
+    downhill: Floats  # the rest is scratch space
+    gram_downhill: Floats
+    step: Floats
+    gram_step: Floats
+    slots: Ints
+
+
+@allocating_kernel
+def empty_net(capacity: int) -> Net:
+    """A net with no features, and room for a whole number of blocks of them."""
+    rows, numbers = aligned_zeros(8, capacity), np.zeros((3, capacity + LANES), np.uint32)
+    size = np.zeros(1, np.int64)
+    gram = aligned_zeros(capacity, capacity)
+    return Net(
+        size, numbers[0], gram, rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6], rows[7], numbers[1]
+    )
+
+
+@kernel
+def _gram_times(net: Net, vector: Floats, out: Floats) -> None:
+    """Set `out` to `G vector`, reading only the rows for non-zero entries, four at a time."""
+    size, gram, slots = net.size[0], net.gram, net.slots
+    count = 0
+    for slot in range(size):
+        slots[count] = slot
+        count += vector[slot] != 0
+    for i in range(0, size, LANES):
+        store(out, i, 0)
+    for k in range(0, count - 3, 4):
+        a, b, c, d = slots[k], slots[k + 1], slots[k + 2], slots[k + 3]
+        times_a, times_b, times_c, times_d = vector[a], vector[b], vector[c], vector[d]
+        for i in range(0, size, LANES):
+            block = load(gram, (a, i)) * times_a + load(gram, (b, i)) * times_b
+            store(out, i, load(out, i) + (block + load(gram, (c, i)) * times_c + load(gram, (d, i)) * times_d))
+    for k in range(count - count % 4, count):
+        _add_gram_row(net, slots[k], vector[slots[k]], out)
+
+
+@kernel
+def _add_gram_row(net: Net, slot: int, amount: np.float32, out: Floats) -> None:
+    for i in range(0, net.size[0], LANES):
+        store(out, i, load(out, i) + load(net.gram, (slot, i)) * amount)
+
+
+@kernel
+def _take_step(net: Net, length: float) -> None:
+    for i in range(0, net.size[0], LANES):
+        store(net.coefficients, i, load(net.coefficients, i) + load(net.step, i) * length)
+        store(net.correlations, i, load(net.correlations, i) - load(net.gram_step, i) * length)
+
+
+@kernel
+def extrapolate(net: Net, ratio: float) -> None:
+    """Start the next penalty by repeating `ratio` times the last change, since the path is nearly straight."""
+    for i in range(0, net.size[0], LANES):
+        now = load(net.coefficients, i)
+        change = (now - load(net.earlier, i)) * ratio
+        store(net.earlier, i, now)
+        store(net.step, i, where((now + change) * now > 0, change, 0 - now))
+    _gram_times(net, net.step, net.gram_step)
+    _take_step(net, 1.0)
+
+
+@kernel
+def rewind(net: Net) -> None:
+    """Go back to the verified coefficients."""
+    for i in range(0, net.size[0], LANES):
+        store(net.step, i, load(net.verified, i) - load(net.coefficients, i))
+        store(net.earlier, i, load(net.verified, i))
+    _gram_times(net, net.step, net.gram_step)
+    _take_step(net, 1.0)
+
+
+@kernel
+def descend(net: Net, l1: float, l2: float, tolerance: float) -> None:
+    """Minimise until the optimality conditions hold to `tolerance * l1`, as a root mean square over the support."""
+    for i in range(0, net.size[0], LANES):
+        store(net.step, i, 0)
+        store(net.gram_step, i, 0)
+    for _ in range(_MAX_STEPS):
+        steepness, support = _find_downhill(net, l1, l2)
+        if not steepness > (tolerance * l1) ** 2 * support:
+            return
+        _gram_times(net, net.downhill, net.gram_downhill)
+        gain, crosses = _plan_step(net, l2, steepness)
+        if crosses:
+            _step_to_zero(net, l2, gain)
+        else:
+            _take_step(net, 1.0)
+
+
+@kernel
+def _find_downhill(net: Net, l1: float, l2: float) -> tuple[float, float]:
+    """Set the direction of steepest descent. Returns its squared length and the number of non-zero coefficients."""
+    squares = support = repeat(0)
+    for i in range(0, net.size[0], LANES):
+        coefficient = load(net.coefficients, i)
+        pull = load(net.correlations, i) - coefficient * l2
+        at_zero = where(abs(pull) > l1, where(pull > 0, l1, -l1), pull)
+        downhill = pull - where(coefficient > 0, l1, where(coefficient < 0, -l1, at_zero))
+        store(net.downhill, i, downhill)
+        squares += downhill * downhill
+        support += where(coefficient != 0, 1, 0)
+    return np.float64(total(squares)), np.float64(total(support))
+
+
+@kernel
+def _plan_step(net: Net, l2: float, steepness: float) -> tuple[float, bool]:
+    """Replace the last step by the best mix of it and the downhill direction.
+
+    Returns twice the fall of the objective if no sign changes, and whether one does.
+    """
+    slopes = downs = mixes = lasts = repeat(0)
+    for i in range(0, net.size[0], LANES):
+        downhill, last = load(net.downhill, i), load(net.step, i)
+        curved_last = load(net.gram_step, i) + last * l2
+        slopes += downhill * last
+        downs += downhill * load(net.gram_downhill, i)
+        mixes += downhill * curved_last
+        lasts += last * curved_last
+    slope, mix, last_curve = np.float64(total(slopes)), np.float64(total(mixes)), np.float64(total(lasts))
+    down_curve = max(total(downs) + l2 * steepness, _FLAT * steepness)
+    determinant = down_curve * last_curve - mix * mix
+    of_downhill, of_last = steepness / down_curve, 0.0
+    if determinant > 1e-5 * down_curve * abs(last_curve) and steepness * last_curve > slope * mix:
+        of_downhill = (steepness * last_curve - slope * mix) / determinant
+        of_last = (slope * down_curve - steepness * mix) / determinant
+    crosses = False
+    for i in range(0, net.size[0], LANES):
+        step = load(net.downhill, i) * of_downhill + load(net.step, i) * of_last
+        store(net.step, i, step)
+        store(net.gram_step, i, load(net.gram_downhill, i) * of_downhill + load(net.gram_step, i) * of_last)
+        coefficient = load(net.coefficients, i)
+        crosses |= any_lane((coefficient + step) * coefficient < 0)
+    return of_downhill * steepness + of_last * slope, crosses
+
+
+@kernel
+def _step_to_zero(net: Net, l2: float, gain: float) -> None:
+    """Take the step, but leave at zero the coefficients that would cross it. Shorten it until that is a descent."""
+    length, count = 2.0, 0
+    change = 1.0
+    while change > 0:
+        length /= 2
+        count = 0
+        for slot in range(net.size[0]):
+            net.slots[count] = slot
+            count += (net.coefficients[slot] + np.float32(length) * net.step[slot]) * net.coefficients[slot] < 0
+        change = -abs(gain) * length * (1 - length / 2)
+        for slot in net.slots[:count]:
+            excess = net.coefficients[slot] + length * net.step[slot]
+            force = net.downhill[slot] - length * (net.gram_step[slot] + l2 * net.step[slot]) + l2 * excess / 2
+            for other in net.slots[:count]:
+                force += net.gram[slot, other] * (net.coefficients[other] + length * net.step[other]) / 2
+            change += force * excess
+    _take_step(net, length)
+    for slot in net.slots[:count]:
+        _add_gram_row(net, slot, net.coefficients[slot], net.correlations)
+        _add_gram_row(net, slot, -net.step[slot], net.gram_step)
+        net.coefficients[slot] = net.step[slot] = 0
