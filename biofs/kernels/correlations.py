@@ -88,6 +88,10 @@ class Correlations:
     ----------
     varies
         Whether each column has any variance of its own. The others correlate 0 with everything.
+    fill, mean
+        Each column's median (only where it has missing values) and mean.
+    deviation, spread
+        Each column's standard deviation, before and after adjustment.
     """
 
     def __init__(self, X: Matrix, rows: Ints | None = None, adjusters: Floats | None = None) -> None:
@@ -98,19 +102,22 @@ class Correlations:
         self._rows = np.arange(X.shape[0]) if rows is None else np.asarray(rows, dtype=np.intp)
         self.n_samples = n = len(self._rows)
         self._basis = np.empty((n, 0)) if adjusters is None else orth(adjusters, rcond=1e-10)
+        self.n_adjusters = self._basis.shape[1]
         # Sums are taken around a value of the column itself: they lose no digits, and a constant gives exactly 0.
         self._shift = dense_columns(X[self._rows[:1]], slice(None))[0]
-        self._fill = np.full(X.shape[1], np.nan)
+        self.fill = np.full(X.shape[1], np.nan)
         sums = self._sums(self._basis)
         if len(gaps := np.flatnonzero(np.isnan(sums[0]))):
             for block in blocks(len(gaps), n):
-                self._fill[gaps[block]] = _medians(sub_matrix(X, self._rows, gaps[block]))
-            self._shift[gaps] = self._fill[gaps]
+                self.fill[gaps[block]] = _medians(sub_matrix(X, self._rows, gaps[block]))
+            self._shift[gaps] = self.fill[gaps]
             sums = self._sums(self._basis)
-        self._mean, self._loadings = self._shift + sums[0] / n, sums[2:].T
+        self.mean, self._loadings = self._shift + sums[0] / n, sums[2:].T
         total = sums[1] - sums[0] ** 2 / n
         left = total - (self._loadings**2).sum(axis=1)
         self.varies = left > EXPLAINED * np.abs(total)
+        self.deviation = np.sqrt(np.abs(total) / n)
+        self.spread = np.sqrt(np.where(self.varies, left / n, 0.0))
         self._scale = 1 / np.sqrt(np.where(self.varies, left, np.inf))
 
     def _sums(self, vectors: Floats) -> Floats:
@@ -121,9 +128,9 @@ class Correlations:
             position = np.full(X.shape[0], -1)
             position[self._rows] = np.arange(self.n_samples)
             parts = (X.data, X.indices, X.indptr)
-            _sparse_sums(parts, X.format == "csr", position, self._fill, self._shift, vectors, sums)
+            _sparse_sums(parts, X.format == "csr", position, self.fill, self._shift, vectors, sums)
         else:
-            _dense_sums(X, self._rows, self._fill, self._shift, vectors, sums)
+            _dense_sums(X, self._rows, self.fill, self._shift, vectors, sums)
         return sums
 
     def against(self, vectors: Floats) -> Floats:
@@ -134,11 +141,11 @@ class Correlations:
         unit = left / np.sqrt(np.where(squares > EXPLAINED * len(left), squares, np.inf))
         return np.asarray(np.clip(self._sums(unit)[2:].T * self._scale[:, None], -1, 1))
 
-    def unit(self, columns: Ints, part: slice = slice(None)) -> Floats:
+    def unit(self, columns: Ints, part: Positions = slice(None)) -> Floats:
         """Some columns as unit vectors, whose products are their correlations: samples (or a `part`) x columns."""
         values = sub_matrix(self._X, self._rows[part], columns)
-        np.copyto(values, self._fill[columns], where=np.isnan(values))
-        values -= self._mean[columns]
+        np.copyto(values, self.fill[columns], where=np.isnan(values))
+        values -= self.mean[columns]
         if self._basis.size:
             values -= self._basis[part] @ self._loadings[columns].T
         values *= self._scale[columns]

@@ -188,12 +188,12 @@ class HCVR(Selector):
             )
         if self.n_markers is None and len(self.order_) < len(tally.kept):
             self._notes.append(
-                f"Even the highest threshold keeps {len(tally.kept):,} features; the {len(self.order_):,} most relevant "
-                "are the markers."
+                f"Even the highest threshold keeps {len(tally.kept):,} features; the {len(self.order_):,} most "
+                "relevant are the markers."
             )
         if self._tuned and n_samples * (1 - 1 / SWEEP_FOLDS) > MOST_ROWS:
             self._notes.append(
-                f"The models that tuned the threshold used {MOST_ROWS:,} samples of each fold; the correlations used all."
+                f"The threshold was tuned with models of {MOST_ROWS:,} samples a fold; correlations used all."
             )
 
     def panel_of(self, size: int) -> Ints:

@@ -1,0 +1,196 @@
+"""glmnet and mRMRe as ordinary selectors."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.stats import rankdata
+
+from biofs.base.errors import InputError, unknown
+from biofs.base.memory import GB, available_bytes
+from biofs.base.options import Seed, fraction, seed_of, stream, whole
+from biofs.base.types import Floats, Ints, Matrix
+from biofs.kernels.dense import residuals
+from biofs.outcomes import Cohort
+from biofs.r.convert import packed
+from biofs.r.session import SESSION, TIMEOUT
+from biofs.selectors.base import Selector
+from biofs.selectors.candidates import USUAL_SIZE, Candidates, panel_size
+from biofs.selectors.ranking import interleaved
+
+FAMILIES = {"binary": "binomial", "multiclass": "multinomial", "continuous": "gaussian", "survival": "cox"}
+RULES = ("lambda.min", "lambda.1se")
+LEAST_FOLDS = 3
+MRMRE_MOST_FEATURES = 46_339
+MRMRE_BYTES_PER_PAIR = 24
+
+
+class Glmnet(Selector):
+    """The features with a non-zero coefficient in R's `cv.glmnet`. Covariates and batch carry no penalty.
+
+    Parameters
+    ----------
+    l1_ratio
+        glmnet's `alpha`.
+    cv
+        The number of shuffled, stratified, grouped folds; at least 3.
+    family
+        `"auto"` is binomial, multinomial, gaussian or Cox, as the outcome asks. `"gaussian"` is least squares on the
+        targets of `ElasticNetSelector`.
+    rule
+        `"lambda.min"` or `"lambda.1se"`.
+    lambdas
+        The penalties to try; by default glmnet's own.
+    n_markers
+        Keep at most this many features, those with the largest standardised coefficients.
+    timeout
+        The seconds that R may take for one fit.
+
+    Attributes
+    ----------
+    coef_
+        Coefficients on the standardised scale; a row per class when there are more than two.
+    lambda_
+        The chosen penalty of each call to glmnet.
+    """
+
+    method = "r:glmnet"
+
+    def __init__(
+        self,
+        l1_ratio: float = 0.5,
+        cv: int = 5,
+        family: str = "auto",
+        rule: str = "lambda.min",
+        lambdas: Sequence[float] | None = None,
+        n_markers: int | None = None,
+        timeout: float = TIMEOUT,
+        random_state: Seed = 0,
+    ) -> None:
+        self.l1_ratio = l1_ratio
+        self.cv = cv
+        self.family = family
+        self.rule = rule
+        self.lambdas = lambdas
+        self.n_markers = n_markers
+        self.timeout = timeout
+        self.random_state = random_state
+
+    def _select(self, X: Matrix, cohort: Cohort) -> None:
+        most = None if self.n_markers is None else whole("n_markers", self.n_markers)
+        if self.rule not in RULES:
+            raise unknown("rule", self.rule, RULES)
+        self._family, responses = self._responses(cohort)
+        candidates = Candidates(X, cohort)
+        features = candidates.features
+        coefficients = np.zeros((len(cohort.outcome.target_names), X.shape[1]))
+        self.lambda_ = np.empty(0)
+        if len(features):
+            request = self._request(candidates)
+            fits = [SESSION.call("glmnet", ("glmnet",), self.timeout, y=y, **request) for y in responses]
+            slopes = np.column_stack([fit["coefficients"] for fit in fits])[: len(features)]
+            coefficients[:, features] = slopes.T * candidates.columns.deviation[features]
+            self.lambda_ = np.concatenate([fit["lambda"] for fit in fits])
+        self.coef_ = coefficients[0] if len(coefficients) == 1 else coefficients
+        sizes = np.abs(coefficients)
+        self._ranking = interleaved([np.argsort(-each, kind="stable")[: np.count_nonzero(each)] for each in sizes])
+        self._sizes, self.order_ = sizes.max(axis=0)[self._ranking], self._ranking[:most]
+
+    def _responses(self, cohort: Cohort) -> tuple[str, list[Floats]]:
+        """The family, and the `y` of each call."""
+        if self.family not in ("auto", "gaussian"):
+            raise unknown("family", self.family, ("auto", "gaussian"))
+        family, values = FAMILIES[cohort.outcome.kind] if self.family == "auto" else "gaussian", cohort.outcome.values
+        if family == "gaussian":
+            return family, list(cohort.outcome.targets().T)
+        # glmnet refuses a time of 0, and only their order counts.
+        return family, [np.c_[rankdata(values[:, 0]), values[:, 1]] if family == "cox" else values]
+
+    def _request(self, candidates: Candidates) -> dict[str, Any]:
+        cohort, n_features = candidates.cohort, len(candidates.features)
+        splits = cohort.folds(whole("cv", self.cv, LEAST_FOLDS), stream(seed_of(self.random_state)))
+        if len(splits) < LEAST_FOLDS:
+            raise InputError(
+                f"glmnet needs {LEAST_FOLDS} folds, and these samples allow {len(splits)}. Use 'elasticnet'."
+            )
+        folds = np.empty(len(cohort))
+        for number, (_, test) in enumerate(splits, 1):
+            folds[test] = number
+        values, adjusters = candidates.filled(candidates.features), cohort.adjusters()
+        penalised = np.r_[np.ones(n_features), np.zeros(0 if adjusters is None else adjusters.shape[1])]
+        if len(penalised) == 1:  # glmnet refuses a lone column, and ignores a constant one
+            adjusters, penalised = np.zeros((len(cohort), 1)), np.ones(2)
+        if adjusters is not None:
+            values = (sparse.hstack if sparse.issparse(values) else np.hstack)([values, adjusters])
+        return {
+            "x": packed(values),
+            "family": self._family,
+            "alpha": fraction("l1_ratio", self.l1_ratio),
+            "folds": folds,
+            "penalised": penalised,
+            "lambdas": None if self.lambdas is None else np.asarray(self.lambdas, dtype=np.float64),
+            "rule": self.rule,
+        }
+
+    def panel_of(self, size: int) -> Ints:
+        return self._ranking[:size]
+
+    def facts(self) -> dict[str, Any]:
+        return {"family": self._family}
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"features": pd.DataFrame({"feature": self._ranking, "coefficient_size": self._sizes})}
+
+
+class Mrmre(Selector):
+    """R's `mRMR.classic`, from the package mRMRe. Several classes each get a run of their own, and take turns.
+
+    Parameters
+    ----------
+    n_markers
+        How many features to choose.
+    shortlist
+        Hand over only this many features, those most correlated with the outcome. mRMRe holds a p x p matrix.
+    timeout
+        The seconds that R may take for one fit.
+    """
+
+    method = "r:mrmre"
+
+    def __init__(
+        self, n_markers: int | None = USUAL_SIZE, shortlist: int | None = None, timeout: float = TIMEOUT
+    ) -> None:
+        self.n_markers = n_markers
+        self.shortlist = shortlist
+        self.timeout = timeout
+
+    def _select(self, X: Matrix, cohort: Cohort) -> None:
+        candidates, size = Candidates(X, cohort), panel_size(self.n_markers)
+        features, self._notes = candidates.shortlist(self.shortlist, size)
+        _require_room(len(features))
+        if len(features) < 2:
+            self.order_ = features
+            return
+        values, targets, rankings = candidates.standardised(features), cohort.outcome.targets(), []
+        for y in residuals(targets - targets.mean(axis=0), cohort.adjusters()).T:
+            answer = SESSION.call("mrmre", ("mRMRe",), self.timeout, x=values, y=y, count=min(size, len(features)))
+            positions = answer["positions"].astype(np.intp)
+            rankings.append(features[positions[positions >= 0]])  # out of candidates, it pads with the target
+        self.order_ = interleaved(rankings)[:size]
+        if len(self.order_) < size:
+            self._notes.append(f"mRMRe ran out of candidates before it had {size} markers.")
+
+    def facts(self) -> dict[str, Any]:
+        return {"notes": self._notes}
+
+
+def _require_room(n_features: int) -> None:
+    need, free = MRMRE_BYTES_PER_PAIR * n_features**2, max(0, available_bytes())
+    if n_features > MRMRE_MOST_FEATURES or need > free:
+        raise InputError(
+            f"mRMRe would need about {need / GB:.1f} GB for {n_features:,} features; {free / GB:.1f} GB is free, and it "
+            f"takes {MRMRE_MOST_FEATURES:,} features at most. Use the method 'mrmr', which has the same criterion and "
+            "no such limit, or biofs.r.Mrmre(shortlist=5000)."
+        )

@@ -1,0 +1,75 @@
+"""The features that a selector may choose from, and their values as other libraries want them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from biofs.base.memory import require_memory
+from biofs.base.options import whole
+from biofs.base.types import Floats, Ints, Matrix
+from biofs.kernels.correlations import Correlations
+from biofs.kernels.dense import blocks
+from biofs.outcomes import Cohort
+from biofs.selectors.ranking import by_score
+
+USUAL_SIZE = 10
+
+
+def panel_size(n_markers: int | None) -> int:
+    """The panel's size, for a method that cannot choose its own."""
+    return USUAL_SIZE if n_markers is None else whole("n_markers", n_markers)
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """The features with variance of their own, once covariates and batch are accounted for."""
+
+    X: Matrix
+    cohort: Cohort
+
+    @cached_property
+    def columns(self) -> Correlations:
+        return Correlations(self.X, None, self.cohort.adjusters())
+
+    @cached_property
+    def features(self) -> Ints:
+        return np.flatnonzero(self.columns.varies)
+
+    @cached_property
+    def relevance(self) -> Floats:
+        """Absolute correlations with the outcome: all features x targets."""
+        return np.abs(self.columns.against(self.cohort.outcome.targets()))
+
+    @cached_property
+    def ranking(self) -> Ints:
+        """The most relevant first. Several classes take turns."""
+        return by_score(self.relevance, self.columns.varies)
+
+    def shortlist(self, size: int | None, least: int = 1) -> tuple[Ints, list[str]]:
+        """The `size` most relevant (`None` for all), and a note if that leaves any out."""
+        kept = self.ranking[: None if size is None else max(whole("shortlist", size), least)]
+        note = f"Chose among the {len(kept):,} features most correlated with the outcome in the training samples."
+        return kept, [note] * (len(kept) < len(self.ranking))
+
+    def standardised(self, features: Ints) -> Floats:
+        """Some features, filled, adjusted, centred and of unit variance."""
+        n = len(self.cohort)
+        require_memory(3 * 8 * n * len(features), f"Handing {len(features):,} features to this method")
+        values = np.empty((n, len(features)))
+        for block in blocks(len(features), n):
+            values[:, block] = self.columns.unit(features[block]) * np.sqrt(n)
+        return values
+
+    def filled(self, features: Ints) -> Matrix:
+        """Some features as they are stored, dense or sparse, with the median for each missing value."""
+        fill = self.columns.fill[features]
+        if not sparse.issparse(self.X):
+            values = self.X[:, features]
+            np.copyto(values, fill, where=np.isnan(values))
+            return values
+        stored = self.X[:, features].tocsr()
+        missing = np.isnan(stored.data)
+        stored.data[missing] = fill[stored.indices[missing]]
+        return stored

@@ -1,0 +1,131 @@
+"""The lasso, once and as stability selection."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from biofs.base.errors import InputError
+from biofs.base.options import Seed, fraction, seed_of, stream, whole
+from biofs.base.progress import report
+from biofs.base.types import Ints, Matrix
+from biofs.kernels.enet import Engine, Problem
+from biofs.outcomes import Cohort
+from biofs.selectors.base import Selector
+from biofs.selectors.candidates import Candidates
+from biofs.selectors.elasticnet import ElasticNetSelector
+from biofs.selectors.ranking import interleaved
+
+INNER_FOLDS = 5
+PAIRS_AT_ONCE = 5
+
+
+class LassoSelector(ElasticNetSelector):
+    """`ElasticNetSelector` with the lasso's penalty alone."""
+
+    method = "lasso"
+    l1_ratio = 1.0
+
+    def __init__(self, cv: Any = 5, n_markers: int | None = None, random_state: Seed = 0) -> None:
+        self.cv = cv
+        self.n_markers = n_markers
+        self.random_state = random_state
+
+
+def false_selections(per_half: int, n_features: int, threshold: float) -> float:
+    """Meinshausen and Bühlmann's bound on the expected number of false selections."""
+    return per_half**2 / (n_features * (2 * threshold - 1))
+
+
+class StabilitySelection(Selector):
+    """Keep the features that a cross-validated lasso chooses in most half-samples.
+
+    Each half contributes only its largest coefficients: as many as keep the bound at `expected_false`.
+
+    Parameters
+    ----------
+    threshold
+        The share of halves that must choose a feature; above 0.5.
+    expected_false
+        The wanted bound on the expected number of false selections.
+    n_pairs
+        How often the samples are cut into two halves, balanced on the outcome and with each patient whole.
+    n_markers
+        Keep this many of the most often chosen features instead. The bound covers only those that reach `threshold`.
+
+    Attributes
+    ----------
+    frequencies_
+        The share of halves that chose each feature.
+    bound_
+        The bound in force.
+    """
+
+    method = "stability"
+
+    def __init__(
+        self,
+        threshold: float = 0.6,
+        expected_false: float = 1.0,
+        n_pairs: int = 50,
+        n_markers: int | None = None,
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.threshold = threshold
+        self.expected_false = expected_false
+        self.n_pairs = n_pairs
+        self.n_markers = n_markers
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _select(self, X: Matrix, cohort: Cohort) -> None:
+        if fraction("threshold", self.threshold) <= 0.5 or not 0 < self.expected_false < np.inf:
+            raise InputError("Stability selection needs a threshold above 0.5 and an expected_false above 0.")
+        wanted = None if self.n_markers is None else whole("n_markers", self.n_markers)
+        n_features = max(1, len(Candidates(X, cohort).features))
+        self._per_half = max(1, int((self.expected_false / false_selections(1, n_features, self.threshold)) ** 0.5))
+        self.bound_ = false_selections(self._per_half, n_features, self.threshold)
+        # A panel of a set size needs enough features in each half to fill it, whatever that does to the bound.
+        if wanted is not None and wanted > self._per_half:
+            self._per_half, self.bound_ = wanted, false_selections(wanted, n_features, self.threshold)
+
+        choices = self._choices(X, cohort)
+        chosen = np.concatenate(choices)
+        self.frequencies_ = np.bincount(chosen, minlength=X.shape[1]) / len(choices)
+        places = np.bincount(chosen, np.concatenate([np.arange(len(each)) for each in choices]), X.shape[1])
+        self._ranking = np.lexsort((places, -self.frequencies_))[: np.count_nonzero(self.frequencies_)]
+        self._n_stable = int(np.count_nonzero(self.frequencies_ >= self.threshold))
+        self.order_ = self._ranking[: self._n_stable if wanted is None else wanted]
+
+    def _choices(self, X: Matrix, cohort: Cohort) -> list[Ints]:
+        """Each half-sample's features, largest coefficient first."""
+        n_pairs, seed = whole("n_pairs", self.n_pairs), seed_of(self.random_state)
+        engine, choices = Engine(X, cohort.adjusters(), 1.0), []
+        for start in range(0, n_pairs, PAIRS_AT_ONCE):
+            problems = []
+            for pair in range(start, min(start + PAIRS_AT_ONCE, n_pairs)):
+                rng = stream(seed, pair)
+                for rows in cohort.folds(2, rng)[0]:
+                    half = cohort.take(rows)
+                    problems.append(Problem(rows, half.outcome.targets(), half.folds(INNER_FOLDS, rng)))
+            for fits in engine.solve(problems, self.n_jobs):
+                each = [fit.features[np.argsort(-np.abs(fit.coefficients), kind="stable")] for fit in fits]
+                choices.append(interleaved(each)[: self._per_half])
+            report("Fitting half-samples", len(choices), 2 * n_pairs)
+        return choices
+
+    def panel_of(self, size: int) -> Ints:
+        return self._ranking[:size]
+
+    def facts(self) -> dict[str, Any]:
+        note = (
+            f"Among the features chosen in {self.threshold:.0%} of half-samples or more, at most {self.bound_:.2f} "
+            "are expected to be false."
+        )
+        if len(self.order_) > self._n_stable:
+            note += " The panel was filled with less stable features, which this bound does not cover."
+        return {"bound": self.bound_, "per_half": self._per_half, "notes": [note]}
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {"features": pd.DataFrame({"feature": self._ranking, "half_samples": self.frequencies_[self._ranking]})}

@@ -1,0 +1,185 @@
+"""Baselines that search for a panel by refitting a model, within a shortlist on wide data."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from sklearn.feature_selection import RFE, SequentialFeatureSelector
+
+from biofs.base.options import Seed, seed_of, stream, whole
+from biofs.base.progress import report
+from biofs.base.types import Bools, Floats, Ints, Matrix
+from biofs.outcomes import Cohort
+from biofs.selectors.base import Selector
+from biofs.selectors.candidates import USUAL_SIZE, Candidates, panel_size
+from biofs.selectors.trial import Judge, Trial, has_classes, plain_model, plain_outcome, seeded
+
+SEARCH_FOLDS = 3
+
+
+class _Wrapper(Selector):
+    """Shortlists, then searches. The panel is listed by correlation with the outcome."""
+
+    n_markers: int | None
+    estimator: Any
+    shortlist: int | None
+    random_state: Seed
+
+    def _select(self, X: Matrix, cohort: Cohort) -> None:
+        judge = Judge(self.estimator, getattr(self, "scoring", None), seed_of(self.random_state))
+        judge.check(cohort)
+        candidates, size = Candidates(X, cohort), self._size()
+        features, self._notes = candidates.shortlist(self.shortlist, 2 * (size or 1))
+        has_choice = len(features) > (size or 1)
+        self.order_ = features[self._search(candidates, features, judge)] if has_choice else features
+
+    def _size(self) -> int | None:
+        return panel_size(self.n_markers)
+
+    @abstractmethod
+    def _search(self, candidates: Candidates, features: Ints, judge: Judge) -> Bools: ...
+
+    def _model(self, cohort: Cohort, seed: int) -> Any:
+        return plain_model(cohort) if self.estimator is None else seeded(self.estimator, seed)
+
+    def facts(self) -> dict[str, Any]:
+        return {"notes": self._notes}
+
+
+class RecursiveElimination(_Wrapper):
+    """scikit-learn's `RFE`: drop the feature with the smallest weight, and refit, until `n_markers` are left.
+
+    Parameters
+    ----------
+    estimator
+        A model with `coef_` or `feature_importances_`. By default ridge regression, logistic for classes.
+    shortlist
+        Start from this many features, those most correlated with the outcome; `None` for all.
+    """
+
+    method = "rfe"
+
+    def __init__(
+        self,
+        n_markers: int | None = USUAL_SIZE,
+        estimator: Any = None,
+        shortlist: int | None = 200,
+        random_state: Seed = 0,
+    ) -> None:
+        self.n_markers = n_markers
+        self.estimator = estimator
+        self.shortlist = shortlist
+        self.random_state = random_state
+
+    def _search(self, candidates: Candidates, features: Ints, judge: Judge) -> Bools:
+        search = RFE(self._model(candidates.cohort, judge.seed), n_features_to_select=self._size())
+        return np.asarray(search.fit(candidates.standardised(features), plain_outcome(candidates.cohort)).support_)
+
+
+class ForwardSelection(_Wrapper):
+    """scikit-learn's `SequentialFeatureSelector`: add the feature that most improves a 3-fold score, `n_markers` times.
+
+    Parameters
+    ----------
+    estimator
+        By default ridge regression, logistic for classes.
+    scoring
+        A scikit-learn scorer or its name. By default squared error, or log loss for classes where the model allows.
+    shortlist
+        Choose among this many features, those most correlated with the outcome; `None` for all.
+    """
+
+    method = "sfs"
+
+    def __init__(
+        self,
+        n_markers: int | None = USUAL_SIZE,
+        estimator: Any = None,
+        scoring: Any = None,
+        shortlist: int | None = 50,
+        random_state: Seed = 0,
+    ) -> None:
+        self.n_markers = n_markers
+        self.estimator = estimator
+        self.scoring = scoring
+        self.shortlist = shortlist
+        self.random_state = random_state
+
+    def _search(self, candidates: Candidates, features: Ints, judge: Judge) -> Bools:
+        cohort = candidates.cohort
+        model = self._model(cohort, judge.seed)
+        # Accuracy, scikit-learn's default, ties too often on a few dozen samples to tell features apart.
+        loss = "neg_log_loss" if hasattr(model, "predict_proba") else None
+        search = SequentialFeatureSelector(
+            model,
+            n_features_to_select=self._size(),
+            scoring=self.scoring or (loss if has_classes(cohort) else "neg_mean_squared_error"),
+            cv=cohort.folds(SEARCH_FOLDS, stream(judge.seed)),
+        )
+        return np.asarray(search.fit(candidates.standardised(features), plain_outcome(cohort)).support_)
+
+
+class Genetic(_Wrapper):
+    """A genetic algorithm over panels, whose fitness is a 3-fold score.
+
+    Parents win tournaments of three and cross uniformly. About two genes of a child mutate. The best panel survives.
+
+    Parameters
+    ----------
+    n_markers
+        The size of every panel. By default it evolves too, and the smaller panel wins a tie.
+    estimator, scoring
+        A scikit-learn model and scorer. By default the outcome kind's ridge model and metric.
+    population, generations
+        The size of the search.
+    shortlist
+        Choose among this many features, those most correlated with the outcome; `None` for all.
+    """
+
+    method = "genetic"
+
+    def __init__(
+        self,
+        n_markers: int | None = None,
+        estimator: Any = None,
+        scoring: Any = None,
+        population: int = 30,
+        generations: int = 30,
+        shortlist: int | None = 60,
+        random_state: Seed = 0,
+    ) -> None:
+        self.n_markers = n_markers
+        self.estimator = estimator
+        self.scoring = scoring
+        self.population = population
+        self.generations = generations
+        self.shortlist = shortlist
+        self.random_state = random_state
+
+    def _size(self) -> int | None:
+        return None if self.n_markers is None else panel_size(self.n_markers)
+
+    def _panel(self, genes: Floats) -> Bools:
+        """Genes are numbers from 0 to 1, so that crossing two panels of one size gives a third of that size."""
+        size = self._size() or max(1, np.count_nonzero(genes > 0.5))
+        return np.asarray(genes >= np.sort(genes)[-size])
+
+    def _search(self, candidates: Candidates, features: Ints, judge: Judge) -> Bools:
+        count, generations = whole("population", self.population, 2), whole("generations", self.generations)
+        rng, cohort = stream(judge.seed), candidates.cohort
+        trials = [Trial(candidates.X, cohort, split, features, judge) for split in cohort.folds(SEARCH_FOLDS, rng)]
+
+        def fittest_first(genes: Floats) -> Floats:
+            panels = [features[self._panel(each)] for each in genes]
+            fitness = [np.nansum([trial.score(panel) for trial in trials]) for panel in panels]
+            return np.asarray(genes[np.lexsort(([len(panel) for panel in panels], -np.array(fitness)))])
+
+        shape = (count - 1, len(features))
+        genes = fittest_first(rng.random((count, len(features))))
+        for generation in range(generations):
+            mothers, fathers = genes[rng.integers(count, size=(2, count - 1, 3)).min(axis=2)]
+            children = np.where(rng.random(shape) < 0.5, mothers, fathers)
+            children = np.where(rng.random(shape) < 2 / len(features), rng.random(shape), children)
+            genes = fittest_first(np.r_[genes[:1], children])
+            report("Evolving panels", generation + 1, generations)
+        return self._panel(genes[0])
