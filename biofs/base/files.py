@@ -1,13 +1,18 @@
 """Writes that either happen whole or not at all."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
+import platformdirs
+
 PathLike: TypeAlias = str | os.PathLike[str]
+
+_drafts: set[str] = set()
 
 
 @contextmanager
@@ -16,6 +21,20 @@ def atomic(path: PathLike) -> Iterator[Path]:
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".biofs-") as folder:
-        draft = Path(folder, target.name)
-        yield draft
-        draft.replace(target)
+        _drafts.add(folder)
+        try:
+            yield Path(folder, target.name)
+            Path(folder, target.name).replace(target)
+        finally:
+            _drafts.discard(folder)
+
+
+def discard_drafts() -> None:
+    """Remove every unfinished write, for a process that is about to exit without unwinding."""
+    for folder in list(_drafts):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def cache_folder() -> Path:
+    """Where downloads and the folds of unfinished jobs are kept."""
+    return Path(os.environ.get("BIOFS_CACHE") or platformdirs.user_cache_dir("biofs"))

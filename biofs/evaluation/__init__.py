@@ -1,0 +1,1 @@
+"""Nested cross-validation, permutations and stability, for any selector."""

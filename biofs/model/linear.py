@@ -53,7 +53,7 @@ class _Design:
 
 
 def fit_model(markers: Floats, cohort: Cohort, rng: np.random.Generator) -> LinearModel:
-    """Fit the outcome kind's ridge model, with its penalty and threshold chosen by cross-validation on these samples."""
+    """Fit the outcome kind's ridge model, with its penalty and threshold cross-validated on these samples."""
     design, surrogate = _Design(markers, cohort), cohort.outcome.surrogate()
     grid = PENALTIES if design.n_markers else PENALTIES[:1]
     losses = np.zeros(len(grid))

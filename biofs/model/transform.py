@@ -9,7 +9,8 @@ from biofs.base.errors import InputError
 from biofs.base.types import Bools, Floats, Ints, Matrix
 from biofs.kernels.dense import BLOCK_VALUES, blocks, dense_columns
 
-TRANSFORMS = ("counts", "log2", "none")
+# Each transform, and the values that it is for.
+SCALES = {"counts": "raw counts", "log2": "linear intensities", "none": "values on a log or similar scale"}
 WELL_EXPRESSED = 10  # the mean count of a reference feature
 FEWEST_REFERENCES, MOST_REFERENCES, MOST_CANDIDATES = 10, 100, 2000
 
@@ -90,7 +91,7 @@ def learn_transform(X: Matrix, name: str, references: Ints | None = None) -> Tra
     by_library = not len(references)
     # Bulk data have reads to spare; in shallow data such as single cells any count is a detection.
     level = 1 if by_library else 5
-    undetected = _column_sums(X >= level) < np.clip(X.shape[0] // 20, 2, 10)
+    undetected = _column_sums(level <= X) < np.clip(X.shape[0] // 20, 2, 10)
     if by_library:
         references = np.flatnonzero(~undetected)
         typical = float(np.median(_totals(X[:, references]))) or 1.0

@@ -1,8 +1,9 @@
 """What every kind of outcome provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -69,6 +70,11 @@ class Outcome(ABC):
         """Turn a model's linear predictor into its prediction."""
         return linear
 
+    @staticmethod
+    def report(predictions: Floats, names: Sequence[str], threshold: float | None) -> pd.DataFrame:
+        """Predictions as users get them."""
+        return pd.DataFrame({"score": predictions[:, 0]})
+
     def surrogate(self) -> "Outcome":
         """An outcome that ranks samples as this one does, and whose model is cheap enough to fit many times."""
         return self
@@ -87,12 +93,26 @@ class Outcome(ABC):
         coefficients = self.surrogate().ridge(np.c_[np.ones(len(train)), train], penalties)
         return np.asarray(coefficients[0] + test @ coefficients[1:])
 
+    def forest(self) -> Any:
+        """A random forest that suits this kind."""
+        from sklearn.ensemble import RandomForestRegressor
+
+        return RandomForestRegressor()
+
+    def predictions_of(self, estimator: Any, train: Floats, test: Floats) -> Floats:
+        """Fit a scikit-learn estimator on `train`, and predict `test`."""
+        return np.asarray(estimator.fit(train, self.surrogate().values).predict(test), dtype=np.float64)[:, None]
+
     @abstractmethod
     def score(self, predictions: Floats, batch: Ints | None = None) -> float:
         """This kind's metric; NaN where no two samples can be compared."""
 
     def details(self, predictions: Floats, threshold: float | None, batch: Ints | None = None) -> dict[str, float]:
         """Further figures that readers of this kind of result expect."""
+        return {}
+
+    def calibration(self, predictions: Floats) -> dict[str, float]:
+        """How well predicted probabilities match the outcome, for a kind that predicts one."""
         return {}
 
     def least_interval(self, score: float, counts: list[int]) -> tuple[float, float]:

@@ -1,11 +1,13 @@
 """Two classes, and several classes as each against the rest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from biofs.base.types import Bools, Floats, Ints
 from biofs.kernels.ensemble import ensemble
@@ -67,11 +69,28 @@ class Multiclass(Outcome):
         each = expit(np.maximum(linear, -700))
         return np.asarray(each / each.sum(axis=1, keepdims=True))
 
+    @staticmethod
+    def report(predictions: Floats, names: Sequence[str], threshold: float | None) -> pd.DataFrame:
+        best = {"score": predictions.max(axis=1), "predicted": np.take(names, predictions.argmax(axis=1))}
+        return pd.DataFrame(best | {f"score_{name}": each for name, each in zip(names, predictions.T, strict=True)})
+
     def loss(self, linear: Floats) -> float:
         return float((np.logaddexp(0, linear) - self.targets() * linear).sum())
 
     def tracked_predictions(self, train: Floats, test: Floats, rng: np.random.Generator) -> Floats:
         return np.column_stack([ensemble(train, y, test, rng) for y in self.targets().T])
+
+    def forest(self) -> Any:
+        from sklearn.ensemble import RandomForestClassifier
+
+        return RandomForestClassifier()
+
+    def predictions_of(self, estimator: Any, train: Floats, test: Floats) -> Floats:
+        estimator.fit(train, self.values)
+        respond = getattr(estimator, "predict_proba", None) or getattr(
+            estimator, "decision_function", estimator.predict
+        )
+        return np.asarray(respond(test), dtype=np.float64).reshape(len(test), -1)[:, -len(self.target_names) :]
 
     def score(self, predictions: Floats, batch: Ints | None = None) -> float:
         each = [auc(y > 0, scores, batch) for y, scores in zip(self.targets().T, predictions.T, strict=True)]
@@ -127,6 +146,11 @@ class Binary(Multiclass):
     def link(linear: Floats) -> Floats:
         return np.asarray(expit(linear))
 
+    @staticmethod
+    def report(predictions: Floats, names: Sequence[str], threshold: float | None) -> pd.DataFrame:
+        risk = predictions[:, 0]
+        return pd.DataFrame({"score": risk, "predicted": np.where(risk >= (threshold or 0), names[1], names[0])})
+
     def weights(self, batch: Ints | None) -> Floats:
         """Weights that give both classes the same mix of batches, so that a batch earns no credit."""
         weights = np.zeros(len(self))
@@ -152,6 +176,18 @@ class Binary(Multiclass):
         return {
             "sensitivity": float(np.average(right[cases], weights=weights[cases])),
             "specificity": float(np.average(right[~cases], weights=weights[~cases])),
+        }
+
+    def calibration(self, predictions: Floats) -> dict[str, float]:
+        risk = predictions[:, 0]
+        design = np.c_[np.ones(len(self)), logit(risk.clip(1e-9, 1 - 1e-9))]
+        # Separated classes have no finite slope, and one score for everyone has none at all.
+        has_slope = 0 < self.score(predictions) < 1 and np.ptp(risk) > 0
+        return {
+            "brier": float(np.mean((risk - self.values) ** 2)),
+            "calibration_slope": float(self.ridge(design, np.zeros(2))[1, 0]) if has_slope else np.nan,
+            "expected_share": float(risk.mean()),
+            "observed_share": float(self.values.mean()),
         }
 
     def direction(self, effect: float, target: int) -> str:

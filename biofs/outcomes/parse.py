@@ -150,7 +150,7 @@ def _named_classes(classes: Sequence[Any], present: list[str], column: str) -> l
     by_folded = {name.casefold(): name for name in present}
     members = []
     for entry in classes:
-        names = [spelt(name) for name in (entry if np.ndim(entry) else [entry])]
+        names = [spelt(name) for name in (entry if np.iterable(entry) and not isinstance(entry, str) else [entry])]
         if len(names) == 1 and names[0].casefold() not in by_folded:
             names = [spelt(name) for name in names[0].split(",")]
         for name in names:

@@ -4,22 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numba import njit
 
 from biofs.base.types import Bools, Floats, Ints
+from biofs.kernels.concordance import concordant_pairs
 from biofs.outcomes.base import Outcome, batches, varied_batches
 from biofs.outcomes.continuous import Continuous, fixed_spread
-
-
-@njit(cache=True, nogil=True)
-def _concordant_pairs(time: Floats, event: Floats, risk: Floats) -> tuple[float, float]:
-    ordered, pairs = 0.0, 0.0
-    for i in np.flatnonzero(event):
-        for j in range(len(time)):
-            if time[j] > time[i] or (time[j] == time[i] and not event[j]):
-                ordered += (risk[i] > risk[j]) + 0.5 * (risk[i] == risk[j])
-                pairs += 1
-    return ordered, pairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +73,7 @@ class Survival(Outcome):
 
     def score(self, predictions: Floats, batch: Ints | None = None) -> float:
         risk = predictions[:, 0].astype(np.float64)
-        counts = [
-            _concordant_pairs(self.time[rows], self.event[rows], risk[rows]) for rows in batches(batch, len(self))
-        ]
+        counts = [concordant_pairs(self.time[rows], self.event[rows], risk[rows]) for rows in batches(batch, len(self))]
         ordered, pairs = np.sum(counts, axis=0)
         return float(ordered / pairs) if pairs else np.nan
 

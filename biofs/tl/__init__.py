@@ -1,0 +1,5 @@
+"""Tools: an AnnData goes in, and results are stored in it."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,3 @@
+from biofs.cli import main
+
+main()

@@ -1,0 +1,143 @@
+"""The options that several commands share, defined once. Nothing heavy is imported until they are used."""
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+from biofs.base.errors import InputError
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+    from biofs.datasets.source import Source
+
+Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+
+
+@Parameter(name="*", group=Group("Reading the data", sort_key=2), negative=())
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    samples: str | None = None
+    "A sample sheet, joined by name."
+    sample_id: str | None = None
+    "The column that names the samples."
+    orientation: Literal["samples-in-rows", "samples-in-columns"] | None = None
+    "For a table whose names do not tell."
+    platform: str | None = None
+    "A GPL accession to choose, or a platform file for gene symbols."
+    supplement: str | None = None
+    "The supplementary file of a GEO series to take the values from."
+    item: str | None = None
+    "The worksheet, or the object in an .rda file."
+
+    def given(self) -> dict[str, Any]:
+        return _given(self)
+
+
+@Parameter(name="*", group=Group("The study", sort_key=1), negative=())
+@dataclass(frozen=True, kw_only=True)
+class StudyOptions:
+    outcome: str | None = None
+    "The column to predict; for survival, the time."
+    event: str | None = None
+    "For survival, the column that says whether the event happened."
+    pattern: str | None = None
+    "A regular expression that takes the class from the outcome's text, such as 'tumor|normal'."
+    classes: Several = None
+    "CASE CONTROL. Merge classes with commas; other samples are left out."
+    kind: Literal["binary", "multiclass", "continuous", "survival"] | None = None
+    "The kind of outcome; inferred by default."
+    where: list[str] | None = None
+    "COL=VALUE keeps some samples. May be repeated."
+    groups: str | None = None
+    "The column of patients, whose samples share a fold, or 'none'. Found by default."
+    ungroup: Several = None
+    "Patient ids that are placeholders for different people."
+    covariates: Several = None
+    "Columns that are in every model, such as age."
+    batch: Several = None
+    "The column to adjust for, or 'none'. By default one named batch or plate."
+    layer: str | None = None
+    "The layer to use instead of X."
+    transform: Literal["auto", "counts", "log2", "none"] | None = None
+    "How to bring the values to a log scale; auto by default."
+    references: Several = None
+    "Housekeeping features by which counts are scaled."
+    reading: Reading = Reading()
+
+    def source(self, data: str) -> "Source":
+        from biofs.datasets.source import Source
+
+        if (self.pattern or self.event) and not self.outcome:
+            raise InputError("--pattern and --event go with --outcome. Name the outcome's column too.")
+        pattern = (self.outcome, self.pattern) if self.outcome and self.pattern else None
+        return Source(data, self.reading.given(), self.where or (), pattern)
+
+    def settings(self, source: "Source") -> dict[str, Any]:
+        """The options that were given, as the `tl` functions take them."""
+        given = {k: v for k, v in _given(self).items() if k not in ("event", "pattern", "where", "reading")}
+        given |= {name: None for name in ("groups", "batch") if given.get(name) in ("none", "None", ["none"], ["None"])}
+        given |= {"batch": "auto"} if self.batch == ["auto"] else {}
+        if self.event or self.pattern:
+            given["outcome"] = source.pattern_column or (self.outcome, self.event)
+        return given
+
+    def load(self, data: str, annotation: tuple[str, ...] = ()) -> tuple["AnnData", dict[str, Any]]:
+        source = self.source(data)
+        named = [self.outcome, self.event, self.groups, *(self.covariates or ()), *(self.batch or ()), *annotation]
+        return source.load([name for name in named if name and name not in ("none", "auto")]), self.settings(source)
+
+
+@Parameter(name="*", group=Group("The selector (defaults are the method's own)", sort_key=4), negative=())
+@dataclass(frozen=True, kw_only=True)
+class SelectorOptions:
+    stop: Literal["panel", "auc"] | None = None
+    "StackFeat: wait for the panel to settle, or stop by the paper's rule."
+    max_iter: int | None = None
+    "StackFeat: the most iterations."
+    n_iter: int | None = None
+    "StackFeat: exactly this many iterations."
+    n_folds: int | None = None
+    "StackFeat: folds per iteration."
+    l1_ratio: float | None = None
+    "StackFeat: the lasso's share of the penalty."
+    fraction: float | None = None
+    "StackFeat: m as a fraction of the features per fold."
+    tol: float | None = None
+    "StackFeat: the tolerance on the selection AUC."
+    threshold: float | None = None
+    "HCVR: the correlation threshold; tuned by default."
+    step: float | None = None
+    "HCVR: the spacing of the thresholds tried."
+    vote: Literal["majority", "veto"] | None = None
+    "HCVR: veto also removes redundant features on wide data."
+    pair_threshold: float | None = None
+    "HCVR: with veto, the correlation from which two features are redundant."
+
+    def given(self) -> dict[str, Any]:
+        return _given(self)
+
+
+@Parameter(name="*", group=Group("Cross-validation and computing", sort_key=3), negative=())
+@dataclass(frozen=True, kw_only=True)
+class Computing:
+    folds: int = 5
+    "Outer folds of the evaluation."
+    repeats: int = 2
+    "Repeats of the outer folds."
+    seed: int = 0
+    "Seeds every shuffle."
+    jobs: int | None = None
+    "Threads; by default every core that is allowed."
+    scheduler: str | None = None
+    "The address of a Dask scheduler to spread the folds over."
+
+    def evaluation(self) -> dict[str, Any]:
+        from biofs.base.files import cache_folder
+
+        return {"folds": self.folds, "repeats": self.repeats, "n_jobs": self.jobs, "resume": cache_folder() / "folds"}
+
+
+def _given(options: Any) -> dict[str, Any]:
+    return {name: value for name, value in asdict(options).items() if value is not None}

@@ -1,0 +1,178 @@
+"""Results, laid out for standard output."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from anndata import AnnData
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from biofs import get, tl
+from biofs.cli.session import clear_progress, plain
+from biofs.get._verdict import interval
+from biofs.model.transform import SCALES, detect_transform
+from biofs.panel import Panel
+from biofs.record import read_comparison
+from biofs.study.matrix import load_matrix
+
+MOST_ROWS, RUNNERS_UP, PIPED_WIDTH = 30, 5, 200
+
+
+def _console() -> Console:
+    clear_progress()
+    console = Console(highlight=False)
+    return console if console.is_terminal else Console(highlight=False, width=PIPED_WIDTH)
+
+
+def _say(text: str = "", style: str = "") -> None:
+    console = _console()
+    console.print(plain(text, style), soft_wrap=not console.is_terminal)
+
+
+def _table(frame: pd.DataFrame, columns: Mapping[str, tuple[str, str | Callable[[Any], str]]]) -> None:
+    """Print those of `columns` (name: heading, format) that the frame has, after its index."""
+    columns = {name: column for name, column in columns.items() if name in frame}
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    table.add_column(plain(frame.index.name), overflow="fold")
+    for name, (heading, _) in columns.items():
+        table.add_column(plain(heading), justify="right" if frame[name].dtype.kind in "fi" else "left", overflow="fold")
+    for label, row in zip(frame.index, frame.to_dict("records"), strict=True):
+        cells = (
+            "" if pd.isna(row[name]) else style(row[name]) if callable(style) else format(row[name], style)
+            for name, (_, style) in columns.items()
+        )
+        table.add_row(plain(label), *map(plain, cells))
+    _console().print(table)
+
+
+def _section(title: str, lines: Iterable[str]) -> None:
+    if lines := list(lines):
+        _say(f"\n{title}", "bold")
+        for line in lines:
+            _say(f"- {line}")
+
+
+def _findings(findings: pd.DataFrame) -> None:
+    _section("Design findings", (f"{row.level}: {row.finding} {row.advice}" for row in findings.itertuples()))
+
+
+def written(paths: list[Path]) -> None:
+    if len(paths) == 1:
+        _say(f"\nWrote {paths[0]}")
+    elif paths:
+        _say(f"\nWrote {', '.join(path.name for path in paths)} in {paths[0].parent}")
+
+
+def study(adata: AnnData, settings: dict[str, Any]) -> None:
+    outcomes, findings = tl.outcomes(adata), tl.check(adata, **settings)
+    _say(f"{adata.n_obs:,} samples x {adata.n_vars:,} features", "bold")
+    if adata.n_vars:
+        scale = adata.uns.get("biofs_transform") or detect_transform(load_matrix(adata, settings.get("layer")))
+        _say(f"Scale: {SCALES[scale]}" + (", used as they are" if scale == "none" else ", to be brought to log2"))
+    _section("Candidate outcomes", (f"{name}: {text}" for name, text in outcomes["description"].items()))
+    if outcomes.empty:
+        _say("\nNo column could be an outcome. Add a sample sheet with --samples.")
+    _section("Stored runs", (f"{key}: {get.verdict(adata, key)[0]}" for key in get.runs(adata)))
+    _findings(findings)
+    if findings.empty:
+        _say("\nNo design findings." + ("" if "outcome" in settings else " Name an --outcome to check it too."))
+
+
+def run(adata: AnnData, key: str, findings: pd.DataFrame) -> None:
+    record, (headline, *others) = get.run(adata, key), get.verdict(adata, key)
+    _say(headline, "bold")
+    for sentence in others:
+        _say(sentence)
+    _findings(findings)
+    _say(f"\nOutcome {' and '.join(map(repr, record.settings.outcome))}: {record.description}.")
+    how = f" in {record.facts['n_iter']} iterations" if "n_iter" in record.facts else ""
+    how += f" at the threshold {record.facts['threshold']:g}" if "threshold" in record.facts else ""
+    _say(f"{record.method} chose {len(record.markers):,} of {record.n_features:,} features{how}.\n")
+    table = get.markers(adata, key, runners_up=RUNNERS_UP).rename_axis("marker")
+    columns: dict[str, tuple[str, Any]] = {
+        "symbol": ("symbol", ""),
+        "direction": ("direction", ""),
+        "effect": (f"{record.kind.effect_label}*", "+.2f"),
+        "relevance": ("relevance*", ".2f"),
+        "frequency": ("chosen by\nfolds", ".0%"),
+        "outer_frequency": ("chosen by\nouter folds", ".0%"),
+    }
+    if "borderline" in table and table["borderline"].any():
+        columns["borderline"] = ("", lambda is_borderline: "borderline" if is_borderline else "")
+    chosen, runners_up = table[table["selected"]], table[~table["selected"]]
+    if len(chosen):
+        _table(chosen.head(MOST_ROWS), columns)
+        _say(f"... and {len(chosen) - MOST_ROWS:,} more.\n" if len(chosen) > MOST_ROWS else "")
+    if len(runners_up):
+        _table(runners_up.rename_axis("runner-up"), columns)
+    if len(table):
+        _say("\n* From the samples that chose the markers, so optimistic.", "dim")
+    _section("Notes", record.notes + (record.evaluation.options["notes"] if record.evaluation else []))
+
+
+def comparison(adata: AnnData, findings: pd.DataFrame) -> None:
+    record, table = read_comparison(adata), get.comparison(adata)
+    first, options = table.index[0], record.options
+    _say(
+        f"Held-out {record.kind.metric_label} on the same {options['folds']} x {options['repeats']} outer folds", "bold"
+    )
+    _say(f"Outcome {' and '.join(map(repr, record.settings.outcome))}: {record.description}.\n")
+    table["interval"] = [f"{low:.2f} to {high:.2f}" for low, high in table[["score_low", "score_high"]].to_numpy()]
+    table.iloc[0, table.columns.get_indexer(["overlap", "difference"])] = None
+    _table(
+        table,
+        {
+            "score": ("score", ".3f"),
+            "interval": ("95% interval", ""),
+            "n_markers": ("size", ".1f"),
+            "stability": ("stability", ".2f"),
+            "seconds": ("time", lambda seconds: f"{seconds:.2f}s"),
+            "overlap": ("overlap", ".2f"),
+            "difference": ("diff.", "+.3f"),
+            "p_value": ("p", ".3f"),
+        },
+    )
+    if len(table) > 1:
+        _say(f"\nOverlap, difference and p (a corrected paired test) are against {first}.", "dim")
+        clear = table[table["p_adjusted"] < 0.05]
+        for word, rows in (("better", clear[clear["difference"] > 0]), ("worse", clear[clear["difference"] < 0])):
+            _say(f"Clearly {word} than {first}, allowing for the number of tests: {', '.join(rows.index) or 'none'}.")
+    _findings(findings)
+    _section("Notes", record.notes)
+
+
+def predictions(panel: Panel, scores: pd.DataFrame, validation: dict[str, Any] | None) -> None:
+    seen = int(scores["in_training"].sum())
+    if validation:
+        is_chance = validation["score_low"] <= panel.kind.chance
+        opening = "No evidence of signal in this cohort" if is_chance else "External validation"
+        _say(f"{opening}: {panel.kind.metric_label} {interval(validation, 'score')}.", "bold")
+        _say(f"On {validation['n_samples']:,} new samples: {validation['outcome']}.")
+        if "sensitivity" in validation:
+            _say(
+                "At the frozen threshold of {threshold:.2f}, sensitivity is {sensitivity:.0%} and specificity "
+                "{specificity:.0%}.\nCalibration: Brier score {brier:.3f}; {expected_share:.0%} cases expected and "
+                "{observed_share:.0%} observed; slope {slope}.".format(
+                    threshold=panel.contents.threshold,
+                    slope="undefined"
+                    if pd.isna(slope := validation["calibration_slope"])
+                    else f"{slope:.2f} (1 is ideal)",
+                    **validation,
+                )
+            )
+        for name in ("accuracy", "correlation"):
+            if name in validation:
+                _say(f"The {name} is {validation[name]:.2f}.")
+        _section("Notes", validation["notes"])
+        _say()
+    _say(f"Scored {len(scores):,} samples with {len(panel.markers):,} markers.")
+    if "predicted" in scores:
+        _say("Predicted: " + ", ".join(f"{name} {n:,}" for name, n in scores["predicted"].value_counts().items()) + ".")
+    if seen:
+        _say(f"The panel was trained on {seen:,} of them (in_training), so those cannot validate it.")
+    if filled := int((scores["n_filled"] > 0).sum()):
+        _say(f"In {filled:,} of them, missing values were filled with the training median (n_filled).")
+    _say(f"In its own study: {panel.contents.verdict[0] if panel.contents.verdict else 'no verdict.'}")

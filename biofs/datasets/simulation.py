@@ -1,0 +1,70 @@
+"""Simulated studies with planted markers."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from biofs.base.errors import InputError, unknown
+from biofs.base.options import Seed, fraction, seed_of, stream, whole
+from biofs.kernels.dense import blocks
+from biofs.outcomes import KINDS
+
+
+def simulate(
+    n_samples: int = 120,
+    n_features: int = 400,
+    n_markers: int = 5,
+    *,
+    shift: float = 1.3,
+    block_size: int = 10,
+    correlation: float = 0.5,
+    kind: str = "binary",
+    rng: Seed = 0,
+) -> AnnData:
+    """Normal features with unit variance in correlated blocks, a few of which follow the outcome.
+
+    Parameters
+    ----------
+    shift
+        How far a marker moves, in standard deviations, between two classes or across two of the outcome's own.
+        Markers move up and down in turn.
+    block_size, correlation
+        Neighbouring features share noise at this correlation. Markers share none, so nothing else is informative.
+    kind
+        `"binary"` (case, control), `"multiclass"` (A, B, C; markers take the classes in turn), `"continuous"`
+        or `"survival"`.
+
+    Returns
+    -------
+    The outcome is `obs["label"]`, or `obs["time"]` and `obs["event"]`. `var["planted"]` marks the true markers.
+    """
+    n, p, k = whole("n_samples", n_samples), whole("n_features", n_features), whole("n_markers", n_markers, 0)
+    if k > p:
+        raise InputError(f"Cannot plant {k} markers among {p} features.")
+    if kind not in KINDS:
+        raise unknown("kind of outcome", kind, KINDS)
+    random, shared = stream(seed_of(rng), 2**31), fraction("correlation", correlation, zero=True)
+    block = np.arange(p) // whole("block_size", block_size)
+    X = random.standard_normal((n, p), dtype=np.float32)
+    X *= np.sqrt(1 - shared)
+    for rows in blocks(n, p):
+        X[rows] += np.sqrt(shared) * random.standard_normal((len(X[rows]), block[-1] + 1), dtype=np.float32)[:, block]
+    obs = pd.DataFrame(index=[f"sample{i + 1}" for i in range(n)])
+    if kind in ("binary", "multiclass"):
+        names = ["case", "control"] if kind == "binary" else ["A", "B", "C"]
+        codes = random.permutation(n) % len(names)
+        obs["label"] = pd.Categorical.from_codes(codes, names)
+        signal = codes[:, None] == (0 if kind == "binary" else np.arange(k) % 3)
+    else:
+        signal = random.standard_normal((n, 1)) / 2
+        if kind == "continuous":
+            obs["label"] = 50 + 20 * signal[:, 0]
+        else:
+            event, censoring = random.exponential(365 * np.exp(-3 * signal[:, 0])), random.exponential(1000, n)
+            obs["time"], obs["event"] = np.minimum(event, censoring), (event <= censoring).astype(int)
+    planted = np.arange(k) * p // max(k, 1)
+    X[:, planted] = random.standard_normal((n, k)) + shift * signal * (-1) ** np.arange(k)
+    var = pd.DataFrame(
+        {"planted": np.isin(np.arange(p), planted), "block": block}, index=[f"g{j + 1}" for j in range(p)]
+    )
+    return AnnData(X, obs=obs, var=var)

@@ -1,0 +1,58 @@
+"""Where a study comes from, as the command line and the terminal UI name it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from anndata import AnnData
+
+from biofs import io
+from biofs.datasets.examples import leukemia, spambase
+from biofs.pp.samples import where
+
+EXAMPLES = {"leukemia": leukemia, "spambase": spambase}
+RUN_FILE = "run.h5ad"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, a run's folder, an accession or an example's name, with how to read it and which samples to keep."""
+
+    data: str
+    reading: dict[str, Any] = field(default_factory=dict)  # options of `io.read`
+    where: Sequence[str] = ()  # each COL=VALUE
+    pattern: Sequence[str] | None = None  # a text column, and the regular expression that takes a class from it
+
+    @classmethod
+    def of(cls, adata: AnnData) -> Self | None:
+        """The source that loaded these data, if one did."""
+        return cls(**json.loads(adata.uns["biofs_source"])) if "biofs_source" in adata.uns else None
+
+    @property
+    def is_example(self) -> bool:
+        return self.data in EXAMPLES and not Path(self.data).is_file() and not Path(self.data, RUN_FILE).is_file()
+
+    @property
+    def pattern_column(self) -> str | None:
+        """The column that holds the classes taken by the pattern."""
+        return f"{self.pattern[0]}_class" if self.pattern else None
+
+    def load(self, annotation: Sequence[str] = ()) -> AnnData:
+        """Read the study. `annotation` names columns that are no features, even if they are numbers."""
+        if self.is_example:
+            adata = EXAMPLES[self.data]()
+        else:
+            path = str(Path(self.data, RUN_FILE)) if Path(self.data, RUN_FILE).is_file() else self.data
+            adata = io.read(
+                path, annotation=[*annotation, *(each.partition("=")[0] for each in self.where)], **self.reading
+            )
+        if self.where:
+            adata = where(adata, *self.where)
+        if self.pattern:
+            io.label_from(adata, *self.pattern, key_added=str(self.pattern_column))
+        # A saved run that is merely opened keeps the source that it was made from.
+        if self != Source(self.data) or "biofs_source" not in adata.uns:
+            adata.uns["biofs_source"] = json.dumps(asdict(self))
+        return adata

@@ -1,0 +1,115 @@
+"""Everything that is learnt from samples, as one unit that can be repeated on a training fold."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from biofs.base.errors import unknown
+from biofs.base.options import seed_of, stream
+from biofs.base.threads import serial_blas
+from biofs.base.types import Floats, Ints, Matrix, Split
+from biofs.kernels.dense import Scaling, dense_columns
+from biofs.model.linear import fit_model
+from biofs.model.transform import Transform, learn_transform
+from biofs.outcomes import Cohort
+from biofs.selectors.base import Selector
+
+MODELS = ("ridge", "ensemble", "forest")
+SIZES = (1, 2, 3, 5, 8, 12, 20, 30, 50)
+
+
+@dataclass(frozen=True)
+class Fold:
+    """What one outer fold found, in plain values. `predictions` and `details` are the first model's."""
+
+    panel: list[int]
+    scores: list[float]  # per model
+    predictions: list[list[float]]
+    threshold: float | None
+    details: dict[str, float]
+    covariates_score: float | None
+    size_scores: list[float]  # for the first of `SIZES`, as far as the selector can fill them
+    seconds: float  # of selection
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Procedure:
+    """Transform, select, then fit each of `models`: a name in `MODELS`, or a scikit-learn estimator."""
+
+    selector: Selector
+    transform: str = "none"
+    references: Ints | None = None
+    models: tuple[Any, ...] = ("ridge",)
+    by_size: bool = False
+
+    def __post_init__(self) -> None:
+        for model in self.models:
+            if isinstance(model, str) and model not in MODELS:
+                raise unknown("model", model, MODELS)
+
+    def prepare(self, X: Matrix, seed: int, n_jobs: int | None) -> tuple[Transform, Matrix, Selector]:
+        """The transform learnt from `X`, its result, and a fresh selector to fit on that."""
+        transform = learn_transform(X, self.transform, self.references)
+        return transform, transform.apply(X), seeded(self.selector, seed, n_jobs)
+
+    def test(self, X: Matrix, cohort: Cohort, split: Split, seed: int, n_jobs: int | None) -> Fold:
+        """Learn from the training rows alone, and score the test rows."""
+        train, test = split
+        known, unseen = cohort.take(train), cohort.take(test)
+        with serial_blas():
+            transform, training, selector = self.prepare(X[train], seed, n_jobs)
+            started = time.perf_counter()
+            selector.fit(training, known)
+            seconds = time.perf_counter() - started
+            sized = [selector.panel_of(size) for size in SIZES if self.by_size]
+            sized = [panel for panel, size in zip(sized, SIZES, strict=False) if len(panel) == size]
+            used = np.unique(np.concatenate([selector.order_, *sized])).astype(np.intp)
+            before, after = dense_columns(training, used), dense_columns(transform.apply(X[test], used), slice(None))
+
+            def predict(model: Any, panel: Ints) -> tuple[Floats, float | None]:
+                position = used.searchsorted(panel)
+                return _predict(model, before[:, position], known, unseen.with_covariates(after[:, position]), seed)
+
+            def score(panel: Ints) -> float:
+                return unseen.score(predict(self.models[0], panel)[0])
+
+            each = [predict(model, selector.order_) for model in self.models]
+            predictions, threshold = each[0]
+            return Fold(
+                panel=selector.order_.tolist(),
+                scores=[unseen.score(predicted) for predicted, _ in each],
+                predictions=predictions.tolist(),
+                threshold=threshold,
+                details=unseen.outcome.details(predictions, threshold, unseen.batch),
+                covariates_score=None if cohort.covariates is None else score(used[:0]),
+                size_scores=[score(panel) for panel in sized],
+                seconds=seconds,
+                notes=selector.facts().get("notes", []),
+            )
+
+
+def seeded(estimator: Any, seed: int, n_jobs: int | None) -> Any:
+    """An unfitted copy that follows this seed and thread count. Parts that the user left unseeded follow it too."""
+    params = estimator.get_params()
+    changes: dict[str, Any] = {
+        name: value for name, value in (("random_state", seed), ("n_jobs", n_jobs)) if name in params
+    }
+    changes |= {name: seed for name, value in params.items() if name.endswith("__random_state") and value is None}
+    return clone(estimator).set_params(**changes)
+
+
+def _predict(model: Any, markers: Floats, known: Cohort, inputs: Floats, seed: int) -> tuple[Floats, float | None]:
+    rng = stream(seed)
+    if model == "ridge" or not inputs.shape[1]:
+        fitted = fit_model(markers, known, rng)
+        return fitted.predict(inputs), fitted.threshold
+    scaling = Scaling.learn(known.with_covariates(markers))
+    train, test = scaling.apply(known.with_covariates(markers)), scaling.apply(inputs)
+    if model == "ensemble":
+        return known.outcome.tracked_predictions(train, test, rng), None
+    estimator = seeded(known.outcome.forest() if model == "forest" else model, seed_of(rng), 1)
+    return known.outcome.predictions_of(estimator, train, test), None

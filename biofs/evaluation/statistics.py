@@ -1,0 +1,79 @@
+"""Intervals and tests for scores from overlapping folds, and the stability of selection."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from biofs.base.errors import InputError
+from biofs.base.types import Floats
+from biofs.outcomes import Cohort
+
+Z_95 = 1.959964
+RESAMPLES = 1000
+
+
+def _corrected(values: Floats, n_folds: int) -> tuple[float, float, int]:
+    """The mean, its standard error allowing for shared training samples (Nadeau and Bengio), and its freedom."""
+    values = values[~np.isnan(values)]
+    if len(values) < 3:
+        raise InputError(
+            "Too few test folds hold samples of one batch that can be compared, so there is no score. If the batches "
+            "are matched sets, give them as groups= (--groups); to ignore them, use batch=None (--batch none)."
+        )
+    error = np.sqrt((1 / len(values) + 1 / (n_folds - 1)) * values.var(ddof=1))
+    return float(values.mean()), float(error), len(values) - 1
+
+
+def mean_interval(values: Floats, n_folds: int) -> tuple[float, float, float]:
+    """The mean over folds with its 95% corrected resampled t interval."""
+    mean, error, freedom = _corrected(values, n_folds)
+    margin = float(stdtrit(freedom, 0.975)) * error
+    return mean, mean - margin, mean + margin
+
+
+def widened(score: float, low: float, high: float, cohort: Cohort) -> tuple[float, float, float]:
+    """An interval no narrower than the cohort's size allows, and within the metric's range."""
+    least_low, least_high = cohort.outcome.least_interval(score, list(cohort.people().values()))
+    return score, max(min(low, least_low), cohort.outcome.lowest), min(max(high, least_high), 1.0)
+
+
+def bootstrap_interval(cohort: Cohort, predictions: Floats, rng: np.random.Generator) -> tuple[float, float, float]:
+    """The score of fixed predictions, with a 95% interval from resampling whole patients."""
+    person = np.arange(len(cohort)) if cohort.groups is None else np.unique(cohort.groups, return_inverse=True)[1]
+    scores = []
+    for _ in range(RESAMPLES):
+        copies = np.bincount(rng.integers(person.max() + 1, size=person.max() + 1), minlength=person.max() + 1)
+        rows = np.arange(len(cohort)).repeat(copies[person])
+        scores.append(cohort.take(rows).score(predictions[rows]))
+    low, high = np.nanquantile(scores, [0.025, 0.975]).tolist()
+    return widened(cohort.score(predictions), low, high, cohort)
+
+
+def paired_p_value(differences: Floats, n_folds: int) -> float:
+    """The two-sided corrected resampled t-test of per-fold differences."""
+    mean, error, freedom = _corrected(differences, n_folds)
+    if error < 1e-12:  # every fold agrees, and only a sign test is left
+        return 1.0 if abs(mean) < 1e-12 else 2.0 ** (1 - n_folds)
+    return float(2 * stdtr(freedom, -abs(mean) / error))
+
+
+def stability(panels: Sequence[Sequence[int]], n_features: int) -> tuple[float, float, float]:
+    """Nogueira's index with its 95% interval; NaN when nothing, or everything, was selected."""
+    sizes = np.array([len(panel) for panel in panels]) / n_features
+    share, runs = sizes.mean(), len(panels)
+    if share in (0, 1):
+        return np.nan, np.nan, np.nan
+    frequency = {feature: n / runs for feature, n in Counter(f for panel in panels for f in panel).items()}
+    variance = share * (1 - share)
+    index = 1 - runs / (runs - 1) * sum(p * (1 - p) for p in frequency.values()) / n_features / variance
+    popularity = np.array([sum(frequency[feature] for feature in panel) for panel in panels]) / n_features
+    influence = (popularity - sizes * share + index / 2 * (2 * share * sizes - sizes - share + 1)) / variance
+    margin = Z_95 * 2 * np.sqrt(influence.var() / runs)
+    return float(index), float(index - margin), float(min(index + margin, 1.0))
+
+
+def jaccard(first: Sequence[int], second: Sequence[int]) -> float:
+    either = len({*first, *second})
+    return len({*first} & {*second}) / either if either else 1.0

@@ -1,0 +1,78 @@
+"""The figures and tables that the outer folds add up to."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from biofs.evaluation.nested import NestedCV
+from biofs.evaluation.procedure import SIZES, Fold
+from biofs.evaluation.statistics import mean_interval, stability, widened
+
+
+def with_interval(name: str, values: tuple[float, float, float]) -> dict[str, float]:
+    return dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
+
+
+def fold_scores(folds: Sequence[Fold], model: int = 0) -> np.ndarray:
+    return np.array([fold.scores[model] for fold in folds])
+
+
+def _score(name: str, scores: np.ndarray, cv: NestedCV) -> dict[str, float]:
+    return with_interval(name, widened(*mean_interval(scores, cv.n_folds), cv.cohort))
+
+
+def performance(cv: NestedCV, folds: Sequence[Fold], model: int = 0) -> dict[str, Any]:
+    """The held-out score and the stability, each with its 95% interval, and what covariates alone achieve."""
+    scores = fold_scores(folds, model)
+    figures: dict[str, Any] = {"metric": cv.cohort.outcome.metric, **_score("score", scores, cv)}
+    figures |= with_interval("stability", stability([fold.panel for fold in folds], cv.X.shape[1]))
+    figures["n_markers"] = float(np.mean([len(fold.panel) for fold in folds]))
+    if model == 0:
+        figures |= pd.DataFrame([fold.details for fold in folds]).mean().to_dict()
+        if cv.cohort.covariates is not None:
+            alone = np.array([fold.covariates_score for fold in folds])
+            figures |= _score("covariates_score", alone, cv)
+            figures |= with_interval("gain", mean_interval(scores - alone, cv.n_folds))
+    return figures
+
+
+def tables(cv: NestedCV, folds: Sequence[Fold]) -> dict[str, pd.DataFrame]:
+    """Per split: its score, its panel, and its predictions (one column per target). Columns hold positions."""
+    tests = [test for _, test in cv.splits()[1]]
+    split = np.arange(len(folds))
+    per_split = pd.DataFrame({"repeat": split // cv.n_folds + 1, "fold": split % cv.n_folds + 1})
+    rows = np.concatenate(tests)
+    predictions = pd.concat(
+        [
+            per_split.iloc[split.repeat([len(test) for test in tests])].reset_index(drop=True).assign(sample=rows),
+            cv.cohort.outcome.take(rows).table(),
+            pd.DataFrame(np.vstack([fold.predictions for fold in folds])).add_prefix("score_"),
+        ],
+        axis=1,
+    )
+    if cv.cohort.batch is not None:
+        predictions["batch"] = cv.cohort.batch[rows]
+    panels = pd.DataFrame(
+        {
+            "split": split.repeat([len(fold.panel) for fold in folds]),
+            "feature": np.array([feature for fold in folds for feature in fold.panel], dtype=np.intp),
+        }
+    )
+    per_split = per_split.assign(
+        score=fold_scores(folds),
+        n_markers=[len(fold.panel) for fold in folds],
+        threshold=np.array([fold.threshold for fold in folds], dtype=np.float64),
+    )
+    return {"folds": per_split, "panels": panels, "predictions": predictions, "sizes": _sizes(cv, folds)}
+
+
+def _sizes(cv: NestedCV, folds: Sequence[Fold]) -> pd.DataFrame:
+    """The score at each size that every fold could fill, and its gain over the procedure's own panel."""
+    rows = []
+    for size, scores in zip(SIZES, zip(*(fold.size_scores for fold in folds), strict=False), strict=False):
+        gain = mean_interval(np.array(scores) - fold_scores(folds), cv.n_folds)
+        rows.append((size, *_score("score", np.array(scores), cv).values(), *gain))
+    columns = ["size", "score", "score_low", "score_high", "gain", "gain_low", "gain_high"]
+    return pd.DataFrame(rows, columns=columns, dtype=np.float64).astype({"size": np.intp})

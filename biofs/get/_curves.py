@@ -1,0 +1,99 @@
+"""Curves from the out-of-fold predictions."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy.stats import binomtest
+from sklearn.metrics import roc_curve
+
+from biofs.base.errors import InputError
+from biofs.get._record import evaluation_of
+from biofs.outcomes import Binary, Multiclass, Outcome, Survival
+from biofs.record import Run, read_run
+
+ROC_GRID = np.linspace(0, 1, 201)
+
+
+def _held_out(adata: AnnData, key: str | None, kind: type[Outcome], curve: str) -> tuple[Run, pd.DataFrame]:
+    record = read_run(adata, key)
+    if not issubclass(record.kind, kind):
+        raise InputError(f"A {record.kind.kind} outcome has no {curve}. See get.predictions for its held-out results.")
+    return record, evaluation_of(record).tables["predictions"]
+
+
+def roc(adata: AnnData, key: str | None = None) -> pd.DataFrame:
+    """The held-out ROC curve of each class against the rest: `target`, `false_positive_rate`, `true_positive_rate`.
+
+    It is the mean of the outer folds' curves, each within batches, so that its area is the reported score.
+    """
+    record, table = _held_out(adata, key, Multiclass, "ROC curve")
+    curves = []
+    for position, target in enumerate(record.targets):
+        per_fold = []
+        for _, fold in table.groupby(["repeat", "fold"]):
+            rates, pairs = [], []
+            for _, rows in fold.groupby(fold.get("batch", np.zeros(len(fold)))):
+                cases = (rows["observed"] == target).to_numpy()
+                if 0 < cases.sum() < len(cases):
+                    rates.append(np.interp(ROC_GRID, *roc_curve(cases, rows[f"score_{position}"])[:2]))
+                    pairs.append(cases.sum() * (~cases).sum())
+            if rates:
+                per_fold.append(np.average(rates, axis=0, weights=pairs))
+        rates_at = {
+            "false_positive_rate": np.r_[0, ROC_GRID],
+            "true_positive_rate": np.r_[0, np.mean(per_fold, axis=0)],
+        }
+        curves.append(pd.DataFrame({"target": target, **rates_at}))
+    return pd.concat(curves, ignore_index=True)
+
+
+def calibration(adata: AnnData, key: str | None = None, *, bins: int = 5) -> pd.DataFrame:
+    """Samples in equal groups by held-out probability: mean `predicted`, share `observed`, its Wilson interval, `n`."""
+    record, table = _held_out(adata, key, Binary, "calibration curve")
+    if not table["score_0"].between(0, 1).all():
+        raise InputError("The evaluated model gives no probabilities, so it has no calibration curve.")
+    table = table.assign(case=table["observed"] == record.targets[0])
+    samples = table.groupby("sample", observed=True)[["score_0", "case"]].mean()
+    rows = []
+    for _, group in samples.groupby((samples["score_0"].rank(method="min") - 1) * bins // len(samples)):
+        interval = binomtest(int(group["case"].sum()), len(group)).proportion_ci(method="wilson")
+        rows.append((group["score_0"].mean(), group["case"].mean(), interval.low, interval.high, len(group)))
+    return pd.DataFrame(rows, columns=["predicted", "observed", "observed_low", "observed_high", "n"])
+
+
+def confusion(adata: AnnData, key: str | None = None) -> pd.DataFrame:
+    """Held-out counts of observed (rows) against predicted classes (columns), averaged over the repeats."""
+    record, table = _held_out(adata, key, Multiclass, "confusion matrix")
+    scores = table[[f"score_{position}" for position in range(len(record.targets))]].to_numpy()
+    predicted = scores.argmax(axis=1)
+    if len(record.targets) == 1:
+        thresholds = table[["repeat", "fold"]].merge(evaluation_of(record).tables["folds"])["threshold"]
+        predicted = (scores[:, 0] >= thresholds.fillna(0.5).to_numpy()).astype(np.intp)
+    counts = np.zeros((len(record.classes),) * 2)
+    np.add.at(counts, (pd.Index(record.classes).get_indexer(table["observed"]), predicted), 1 / table["repeat"].max())
+    names = pd.Index(record.classes)
+    return pd.DataFrame(counts, index=names.rename("observed"), columns=names.rename("predicted"))
+
+
+def kaplan_meier(adata: AnnData, key: str | None = None) -> pd.DataFrame:
+    """Survival of the halves with `"high risk"` and `"low risk"` out of fold: `group`, `time`, `survival`, `at_risk`.
+
+    Risk is ranked within each fold and batch. Each curve starts at time 0, and `censored` counts those lost at a time.
+    """
+    _, table = _held_out(adata, key, Survival, "Kaplan-Meier curve")
+    peers = table.groupby([name for name in ("repeat", "fold", "batch") if name in table])["score_0"]
+    table = table.assign(risk=(peers.rank() - 0.5) / peers.transform("size"))
+    samples = table.groupby("sample", observed=True)[["observed", "event", "risk"]].mean()
+    curves = []
+    for is_high, half in samples.groupby(samples["risk"] > samples["risk"].median()):
+        at = half.groupby("observed")["event"].agg(["sum", "size"])
+        at_risk = at["size"].to_numpy()[::-1].cumsum()[::-1]
+        curve = {
+            "group": "high risk" if is_high else "low risk",
+            "time": np.r_[0, at.index],
+            "survival": np.r_[1, (1 - at["sum"] / at_risk).cumprod()],
+            "at_risk": np.r_[len(half), at_risk],
+            "censored": np.r_[0, at["size"] - at["sum"]].astype(int),
+        }
+        curves.append(pd.DataFrame(curve))
+    return pd.concat(curves, ignore_index=True)

@@ -1,0 +1,110 @@
+"""What needs the matrix as well as the record: values, correlated features and substitutes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from biofs.base.options import stream
+from biofs.base.threads import serial_blas
+from biofs.base.types import Floats, Ints, Matrix
+from biofs.get._record import symbols, with_symbols
+from biofs.kernels.correlations import correlations
+from biofs.kernels.dense import Scaling, dense_columns, standardised
+from biofs.model.linear import TUNING_FOLDS, quick_model
+from biofs.record import read_run
+from biofs.record.replay import study_of
+from biofs.study import load_study
+from biofs.study.effects import transformed
+from biofs.study.load import feature_positions
+from biofs.study.settings import as_list
+
+MOST_MARKERS = 50
+
+
+def values(
+    adata: AnnData, features: str | Sequence[str] | None = None, key: str | None = None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Features (by default the markers) on the scale that the selector saw, and the same samples' outcome.
+
+    The outcome has the column `observed`, and `event` for survival.
+    """
+    record = read_run(adata, key)
+    # Counts are scaled by other features, so a subset would show other values than the run saw.
+    study = study_of(adata, record) if record.settings.transform == "counts" else load_study(adata, record.settings)
+    columns = feature_positions(adata.var, record.markers if features is None else as_list(features))
+    table = pd.DataFrame(transformed(study, columns), index=study.obs.index, columns=study.features[columns])
+    return table, study.cohort.outcome.table().set_axis(study.obs.index)
+
+
+def correlated(adata: AnnData, feature: str, key: str | None = None, *, most: int = 10) -> pd.DataFrame:
+    """The features most correlated with one, strongest first: `correlation` and `selected`."""
+    record = read_run(adata, key)
+    study = study_of(adata, record)
+    column = feature_positions(adata.var, [feature])
+    each = _correlations(study.transform.apply(study.X), column)[:, 0]
+    best = _strongest(each, most, 1e-9)
+    names = study.features[best].rename("feature")
+    return with_symbols(pd.DataFrame({"correlation": each[best], "selected": names.isin(record.markers)}, names), adata)
+
+
+def substitutes(adata: AnnData, key: str | None = None, *, least: float = 0.7, most: int = 3) -> pd.DataFrame:
+    """For each of the first 50 markers, up to `most` features outside the panel that correlate at `least` or more.
+
+    Returns
+    -------
+    `marker`, `substitute` (with its `symbol`), `correlation`, and `swap_cost`: the cross-validated score that is lost
+    when the substitute takes the marker's place and coefficient. These samples chose the marker, so the cost errs high.
+    After an evaluation, the share of outer folds that chose the marker (`outer_frequency`), and that chose it or
+    any feature so correlated with it (`with_twins`).
+    """
+    record = read_run(adata, key)
+    study = study_of(adata, record)
+    X, panel = study.transform.apply(study.X), study.features.get_indexer(record.markers)
+    each = _correlations(X, panel[:MOST_MARKERS])
+    each[panel] = 0
+    pairs = [(at, twin) for at in range(each.shape[1]) for twin in _strongest(each[:, at], most, least)]
+    marker, twin = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
+    table = pd.DataFrame({"marker": study.features[panel[marker]], "substitute": study.features[twin]})
+    if "symbol" in adata.var:
+        table["symbol"] = symbols(adata, study.features[twin])
+    table["correlation"] = each[twin, marker]
+    chosen, stand_ins = dense_columns(X, panel), dense_columns(X, twin) * np.sign(each[twin, marker])
+    costs = []
+    with serial_blas():
+        for train, test in study.cohort.folds(TUNING_FOLDS, stream(record.seed)):
+            unseen, model = study.cohort.take(test), quick_model(chosen[train], study.cohort.take(train))
+            inputs = model.scaling.apply(unseen.with_covariates(chosen[test]))
+            linear = model.intercept + inputs @ model.coefficients
+            changes = Scaling.learn(stand_ins[train]).apply(stand_ins[test]) - inputs[:, marker]
+            swapped = [
+                linear + np.outer(change, model.coefficients[at]) for change, at in zip(changes.T, marker, strict=True)
+            ]
+            scores = np.array([unseen.score(model.kind.link(one)) for one in (linear, *swapped)])
+            costs.append(scores[0] - scores[1:])
+    table["swap_cost"] = pd.DataFrame(costs).mean().to_numpy()
+    if record.evaluation:
+        panels, splits = record.evaluation.tables["panels"], len(record.evaluation.tables["folds"])
+        columns, split = study.features.get_indexer(panels["feature"]), panels["split"].to_numpy()
+        itself = columns[:, None] == panel[marker]
+        for name, hits in (
+            ("outer_frequency", itself),
+            ("with_twins", itself | (np.abs(each[columns][:, marker]) >= least)),
+        ):
+            table[name] = [len(set(split[hit])) / splits for hit in hits.T]
+    return table
+
+
+def _correlations(X: Matrix, columns: Ints) -> Floats:
+    """Features x `columns`, with 0 for a column against itself."""
+    if not len(columns):
+        return np.zeros((X.shape[1], 0))
+    each = np.array(correlations(X, standardised(dense_columns(X, columns))))
+    each[columns, np.arange(len(columns))] = 0
+    return each
+
+
+def _strongest(each: Floats, most: int, least: float) -> Ints:
+    enough = np.flatnonzero(np.abs(each) >= least)
+    return enough[np.argsort(-np.abs(each[enough]), kind="stable")[:most]]

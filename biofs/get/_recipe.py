@@ -1,0 +1,105 @@
+"""The command and the Python that repeat a run."""
+
+import shlex
+from dataclasses import asdict
+from typing import Any
+
+from anndata import AnnData
+
+from biofs.datasets.source import Source
+from biofs.evaluation.methods import METHODS
+from biofs.record import Run, read_run
+from biofs.record.params import encode
+from biofs.study.settings import as_list
+
+EVALUATION_DEFAULTS = {"folds": 5, "repeats": 2, "model": "ridge", "permutations": 0}
+COMMAND_LINE_PARAMS = {
+    *("n_markers", "n_folds", "l1_ratio", "fraction", "tol", "stop", "max_iter", "n_iter"),
+    *("threshold", "step", "vote", "pair_threshold"),
+}
+
+
+def command(adata: AnnData, key: str | None = None) -> str | None:
+    """The `biofs run` command that repeats the run, or `None` where it used what only Python can give."""
+    record, source = read_run(adata, key), Source.of(adata) or Source("DATA")
+    params, evaluation = _params(record), _evaluation(record)
+    if record.method not in METHODS or not set(params) <= COMMAND_LINE_PARAMS or {"rng", "model"} & set(evaluation):
+        return None
+    if any(isinstance(value, list) for value in params.values()):
+        return None
+    settings = asdict(record.settings)
+    outcome, *event = settings.pop("outcome")
+    options: dict[str, Any] = {**source.reading, "where": source.where, "outcome": outcome, "event": event}
+    if source.pattern and outcome == source.pattern_column:
+        options |= {"outcome": source.pattern[0], "pattern": source.pattern[1]}
+    settings |= {name: settings[name] or "none" for name in ("groups", "batch")}
+    settings["classes"] = [",".join(names) for names in settings["classes"] or []]
+    options |= settings | {"method": record.method} | params | evaluation | {"seed": record.seed}
+    words = ["biofs", "run", source.data]
+    for name, value in options.items():
+        flag, values = f"--{name.replace('_', '-')}", [str(each) for each in as_list(value)]
+        if any(each.startswith("-") for each in values) or name == "where":
+            words += [f"{flag}={each}" for each in values]
+        elif values:
+            words += [flag, *values]
+    return shlex.join([*words, *([] if record.evaluation else ["--no-evaluate"]), "--out", "results"])
+
+
+def python(adata: AnnData, key: str | None = None) -> str:
+    """The Python that repeats the run."""
+    record, source = read_run(adata, key), Source.of(adata)
+    settings = {name: value for name, value in asdict(record.settings).items() if value or name in ("groups", "batch")}
+    outcome = settings.pop("outcome")
+    lines = ["import biofs as bf", ""]
+    if source is None:
+        lines.append("adata = ...  # your AnnData")
+    elif source.is_example:
+        lines.append(f"adata = bf.datasets.{source.data}()")
+    else:
+        used = [
+            *outcome,
+            *(name for option in ("groups", "batch", "covariates") for name in as_list(settings.get(option))),
+        ]
+        used += [condition.partition("=")[0] for condition in source.where]
+        lines.append(f"adata = {_call('bf.read', [source.data], source.reading | {'annotation': used})}")
+    if source and source.where:
+        lines.append(f"adata = {_call('bf.pp.where', [..., *source.where], {})}")
+    if source and source.pattern:
+        lines.append(_call("bf.io.label_from", [..., *source.pattern], {"key_added": source.pattern_column}))
+    arguments = [..., outcome[0] if len(outcome) == 1 else tuple(outcome)]
+    is_own_tool = record.method in ("stackfeat", "hcvr")
+    tool, arguments = (record.method, arguments) if is_own_tool else ("select", [*arguments, record.method])
+    lines.append(_call(f"bf.tl.{tool}", arguments, settings | _params(record) | {"rng": record.seed}))
+    if record.evaluation:
+        lines.append(_call("bf.tl.evaluate", [...], {"key": record.method} | _evaluation(record)))
+    return "\n".join(lines)
+
+
+def _params(record: Run) -> dict[str, Any]:
+    """The selector's options that are not its defaults."""
+    defaults = encode(METHODS[record.method]().get_params(deep=False)) if record.method in METHODS else {}
+    return {
+        name: value for name, value in record.params.items() if name != "random_state" and value != defaults.get(name)
+    }
+
+
+def _evaluation(record: Run) -> dict[str, Any]:
+    if record.evaluation is None:
+        return {}
+    options = record.evaluation.options | {"rng": record.evaluation.options["seed"]}
+    return {
+        name: options[name]
+        for name, default in (EVALUATION_DEFAULTS | {"rng": record.seed}).items()
+        if options[name] != default
+    }
+
+
+def _call(function: str, arguments: list[Any], options: dict[str, Any]) -> str:
+    """`...` stands for `adata`. An estimator is written as its constructor."""
+
+    def spelt(value: Any) -> str:
+        if isinstance(value, dict) and "$estimator" in value:
+            return _call(value["$estimator"], [], value["params"])
+        return "adata" if value is ... else repr(value)
+
+    return f"{function}({', '.join([*map(spelt, arguments), *(f'{k}={spelt(v)}' for k, v in options.items())])})"

@@ -1,0 +1,57 @@
+"""The record itself, and its tables made ready for use."""
+
+import pandas as pd
+from anndata import AnnData
+
+from biofs.base.errors import InputError
+from biofs.record import Evaluation, Run, read_run, run_keys
+
+
+def run(adata: AnnData, key: str | None = None) -> Run:
+    """The run's record: `method`, `params`, `settings`, `kind`, `description`, `markers`, `notes`, `facts` and more."""
+    return read_run(adata, key)
+
+
+def runs(adata: AnnData) -> list[str]:
+    """The keys of the stored runs."""
+    return run_keys(adata)
+
+
+def evaluation_of(record: Run) -> Evaluation:
+    if record.evaluation is None:
+        raise InputError("This run has no held-out score yet. Get one with bf.tl.evaluate(adata).")
+    return record.evaluation
+
+
+def table_of(record: Run, name: str) -> pd.DataFrame:
+    """One of the selector's tables, as stored: do not change it."""
+    if name not in record.tables:
+        raise InputError(f"A run of {record.method} has no {name}. Give the key of a run by another method.")
+    return record.tables[name]
+
+
+def readable(table: pd.DataFrame, record: Run) -> pd.DataFrame:
+    """A copy with plain text for names, and targets named where there are several."""
+    table = table.astype(dict.fromkeys(table.select_dtypes("category"), object))
+    if "target" not in table:
+        return table
+    if len(record.targets) == 1:
+        return table.drop(columns="target")
+    return table.assign(target=[record.targets[target] for target in table["target"]])
+
+
+def symbols(adata: AnnData, names: pd.Index) -> list[str]:
+    """The gene symbol of each feature, or an empty string."""
+    if "symbol" not in adata.var:
+        return [""] * len(names)
+    rows = adata.var_names.get_indexer(names)
+    return [
+        str(s) if row >= 0 and pd.notna(s) else "" for row, s in zip(rows, adata.var["symbol"].iloc[rows], strict=True)
+    ]
+
+
+def with_symbols(table: pd.DataFrame, adata: AnnData) -> pd.DataFrame:
+    """A table indexed by feature, with `symbol` first where the data have symbols."""
+    if "symbol" in adata.var and "symbol" not in table:
+        table.insert(0, "symbol", symbols(adata, table.index))
+    return table

@@ -1,0 +1,114 @@
+"""Replaying a run: StackFeat's iterations and HCVR's thresholds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from biofs.base.errors import InputError
+from biofs.get._record import readable, table_of, with_symbols
+from biofs.record import read_run
+
+
+@dataclass(frozen=True)
+class Step:
+    """One StackFeat iteration."""
+
+    summary: pd.Series  # its row of `iterations`
+    lists: pd.DataFrame  # the features in a top list, by weight, with `top_weight`, `top_count` and `selected`
+    panel: list[str]
+    entered: list[str]
+    left: list[str]
+    features_per_fold: list[int]  # summed over the targets
+
+
+def iterations(adata: AnnData, key: str | None = None) -> pd.DataFrame:
+    """A row per StackFeat iteration.
+
+    `selection_score` comes from the samples that chose the markers and is no estimate of performance; `change` is its
+    absolute change. `paper_rule` and `converged` say where the stop rules held, and `agreement` how well the panel
+    survives resampling of the iterations so far.
+    """
+    table = table_of(read_run(adata, key), "iterations").set_index("iteration")
+    return table.assign(change=table["selection_score"].diff().abs())
+
+
+def iteration(adata: AnnData, number: int, key: str | None = None) -> Step:
+    """Iteration `number`, counted from 1: both top lists, the panel, and what entered and left it."""
+    record, summaries = read_run(adata, key), iterations(adata, key)
+    if number not in summaries.index:
+        raise InputError(f"The run has iterations 1 to {len(summaries)}, not {number}.")
+    lists, folds = record.tables["lists"], record.tables["folds"]
+
+    def panel(at: int) -> list[str]:
+        rows = lists[(lists["iteration"] == at) & (lists["place"] > 0)]
+        return list(dict.fromkeys(rows.sort_values("place")["feature"]))
+
+    rows = readable(lists[lists["iteration"] == number].sort_values(["target", "weight_rank"]), record)
+    rows = rows.assign(
+        top_weight=rows["weight_rank"] <= rows["m"],
+        top_count=rows["count_rank"] <= rows["m"],
+        selected=rows["place"] > 0,
+    )
+    now, before = panel(number), panel(number - 1)
+    return Step(
+        summary=summaries.loc[number],
+        lists=with_symbols(rows.drop(columns=["iteration", "place"]).set_index("feature"), adata),
+        panel=now,
+        entered=[name for name in now if name not in before],
+        left=[name for name in before if name not in now],
+        features_per_fold=folds[folds["iteration"] == number].groupby("fold")["n_features"].sum().tolist(),
+    )
+
+
+def survival(adata: AnnData, key: str | None = None) -> pd.DataFrame:
+    """Whether each feature was in the panel at each iteration: the final markers, then any that ever were."""
+    record = read_run(adata, key)
+    lists = table_of(record, "lists")
+    chosen = readable(lists[lists["place"] > 0], record)
+    names = pd.Index([*record.markers, *chosen["feature"].value_counts().index], name="feature", dtype=object).unique()
+    present = np.zeros((len(names), record.facts["n_iter"]), dtype=bool)
+    present[names.get_indexer(chosen["feature"]), chosen["iteration"] - 1] = True
+    return pd.DataFrame(present, index=names, columns=pd.RangeIndex(1, present.shape[1] + 1, name="iteration"))
+
+
+def history(adata: AnnData, feature: str, key: str | None = None) -> pd.DataFrame:
+    """One feature over the iterations: its summed `weight` and `count`, their means per fold so far, and `selected`.
+
+    With several classes these are for the class that it marks best.
+    """
+    record = read_run(adata, key)
+    choices, own, lists = table_of(record, "choices"), record.tables["features"], record.tables["lists"]
+    target = own.loc[own["feature"] == feature, "target"]
+    rows = choices[(choices["feature"] == feature) & choices["target"].isin(target)].set_index("iteration")
+    numbers = pd.RangeIndex(1, record.facts["n_iter"] + 1, name="iteration")
+    table = rows[["weight", "count"]].reindex(numbers, fill_value=0).cumsum()
+    folds = numbers * record.facts["n_folds"]
+    selected = numbers.isin(lists.loc[(lists["feature"] == feature) & (lists["place"] > 0), "iteration"])
+    return table.assign(mean_weight=table["weight"] / folds, frequency=table["count"] / folds, selected=selected)
+
+
+def sweep(adata: AnnData, key: str | None = None) -> pd.DataFrame:
+    """A row per HCVR threshold: `n_features`, `chosen`, and where it was tuned `cv_score` and `cv_se`.
+
+    The best `cv_score` chose the threshold, so it is optimistic.
+    """
+    record = read_run(adata, key)
+    table = table_of(record, "sweep").set_index("threshold")
+    return table.assign(chosen=table.index == record.facts["threshold"])
+
+
+def votes(adata: AnnData, threshold: float | None = None, key: str | None = None) -> pd.DataFrame:
+    """The features that reach a threshold of the sweep (by default the chosen one): `relevance`, `votes`, `kept`."""
+    record = read_run(adata, key)
+    table, swept = table_of(record, "votes"), record.tables["sweep"]["threshold"]
+    threshold = record.facts["threshold"] if threshold is None else threshold
+    if not np.isclose(swept, threshold).any():
+        raise InputError(f"The run did not try the threshold {threshold:g}. See get.sweep for those that it did.")
+    rows, own = table[np.isclose(table["threshold"], threshold)], record.tables["features"]
+    rows = readable(rows.drop(columns="threshold"), record).set_index("feature")
+    if "relevance" not in rows:
+        own = readable(own[own["feature"].isin(rows.index)], record).set_index("feature")
+        rows.insert(0, "relevance", own["relevance"])
+    return with_symbols(rows, adata)

@@ -1,0 +1,83 @@
+"""A result in plain words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from biofs.record import Evaluation, Run, read_run
+
+HIGH_STABILITY, LOW_STABILITY = 0.75, 0.4
+
+
+def verdict(adata: AnnData, key: str | None = None) -> list[str]:
+    """Sentences that say how far to trust the markers. The first is the headline."""
+    record = read_run(adata, key)
+    if record.evaluation is None:
+        sentences = ["No held-out score: without an evaluation, nothing says whether these markers are real."]
+    else:
+        sentences = _held_out(record, record.evaluation)
+    if not record.markers:
+        sentences.insert(1, f"The panel is empty: {_why_empty(record)}.")
+    return sentences
+
+
+def interval(figures: Mapping[str, Any], name: str, sign: str = "") -> str:
+    low, high = figures[f"{name}_low"], figures[f"{name}_high"]
+    return f"{figures[name]:{sign}.2f} (95% interval {low:{sign}.2f} to {high:{sign}.2f})"
+
+
+def _held_out(record: Run, evaluation: Evaluation) -> list[str]:
+    figures, label, chance = evaluation.figures, record.kind.metric_label, record.kind.chance
+    score = f"{label} {interval(figures, 'score')}"
+    if figures["score_low"] <= chance:
+        sentences = [
+            f"No evidence of signal: held-out {score}, and chance is {chance:g}.",
+            "Markers like these also turn up in random data, so do not report them as findings.",
+        ]
+    elif "gain" in figures and figures["gain_low"] <= 0:
+        sentences = [f"No evidence that the markers add to the covariates: together they reach a held-out {score}."]
+    else:
+        sentences = [f"Held-out {score}{', covariates included' if 'gain' in figures else ''}; chance is {chance:g}."]
+    if "gain" in figures:
+        sentences.append(
+            f"The covariates alone reach {interval(figures, 'covariates_score')}; "
+            f"the markers add {interval(figures, 'gain', '+')}."
+        )
+    if "p_value" in figures:
+        sentences.append(f"Against {figures['permutations']:,} shuffles of the outcome, p = {figures['p_value']:.2g}.")
+    if "sensitivity" in figures:
+        sentences.append(
+            f"Held-out sensitivity is {figures['sensitivity']:.0%} and specificity {figures['specificity']:.0%}."
+        )
+    if "correlation" in figures:
+        sentences.append(f"Held-out predictions correlate with the outcome at {figures['correlation']:.2f}.")
+    if not np.isnan(stability := figures["stability"]):
+        others = (
+            "much the same"
+            if stability >= HIGH_STABILITY
+            else "mostly other"
+            if stability < LOW_STABILITY
+            else "partly other"
+        )
+        sentences.append(
+            f"Stability is {interval(figures, 'stability')}: leaving some patients out gives {others} markers."
+        )
+    sizes = evaluation.tables["sizes"]
+    better = sizes[(sizes["gain_low"] > 0) & (sizes["size"] > figures["n_markers"]) & (sizes["score_low"] > chance)]
+    if len(better):
+        size = better["size"].iloc[0]
+        sentences.append(
+            f"A larger panel is clearly better: {size} markers add {interval(better.iloc[0], 'gain', '+')}. "
+            f"Ask for them with n_markers={size} (--n-markers {size})."
+        )
+    return sentences
+
+
+def _why_empty(record: Run) -> str:
+    if "lists" not in record.tables:
+        return "no feature passed the method's rule"
+    if record.tables["features"].empty:
+        return "no fold's elastic net chose any feature"
+    return "the strongest features are not the most often chosen ones, as is common when the signal is weak"

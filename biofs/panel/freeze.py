@@ -1,0 +1,85 @@
+"""From a run to the contents of a panel file."""
+
+from dataclasses import asdict
+
+import numpy as np
+from anndata import AnnData
+
+from biofs import get
+from biofs.base.errors import InputError
+from biofs.base.options import stream
+from biofs.base.threads import serial_blas
+from biofs.kernels.dense import dense_columns
+from biofs.model.linear import fit_model
+from biofs.model.transform import detect_transform
+from biofs.outcomes import Multiclass
+from biofs.panel.guards import name_digests, value_digests
+from biofs.panel.schema import CovariateTerms, FrozenOutcome, FrozenTransform, PanelFile, Term
+from biofs.record import Run
+from biofs.record.replay import study_of
+from biofs.study.effects import transformed
+
+
+def freeze(adata: AnnData, key: str | None) -> PanelFile:
+    run = get.run(adata, key)
+    if run.evaluation and run.evaluation.options["model"] != "ridge":
+        raise InputError(
+            f"This run was scored with the model {run.evaluation.options['model']!r}, and a panel holds the ridge "
+            "model, so the score would not be its own. Evaluate again with the default model."
+        )
+    study = study_of(adata, run)
+    columns, transform = study.features.get_indexer(run.markers), study.transform
+    with serial_blas():
+        model = fit_model(transformed(study, columns), study.cohort, stream(run.seed))
+    symbols = get.markers(adata, key).get("symbol", {})
+    names = [*run.markers, *(name for covariate in study.covariates for name in covariate.inputs)]
+    terms = (
+        Term(name=name, symbol=symbols.get(name) or None, fill=fill, mean=mean, scale=scale, coefficients=row.tolist())
+        for name, fill, mean, scale, row in zip(names, *asdict(model.scaling).values(), model.coefficients, strict=True)
+    )
+    figures = run.evaluation.figures if run.evaluation else None
+    return PanelFile(
+        format="biofs panel",
+        format_version=1,
+        outcome=_outcome(run),
+        verdict=get.verdict(adata, key),
+        performance=figures and {k: None if isinstance(v, float) and np.isnan(v) else v for k, v in figures.items()},
+        markers=[next(terms) for _ in run.markers],
+        covariates=[
+            CovariateTerms(column=each.column, levels=each.levels, terms=[next(terms) for _ in each.inputs])
+            for each in study.covariates
+        ],
+        intercept=model.intercept.tolist(),
+        threshold=model.threshold,
+        transform=FrozenTransform(
+            name=transform.name,  # type: ignore[arg-type]
+            detected=detect_transform(study.X),  # type: ignore[arg-type]
+            references=study.features[transform.references].tolist(),
+            levels=transform.levels.tolist(),
+            library=transform.library,
+        ),
+        provenance={
+            **{name: getattr(run, name) for name in ("method", "params", "seed", "n_samples", "n_features")},
+            "outcome": run.description,
+            "layer": run.settings.layer,
+            "model": run.kind.model_label,
+            "penalty": model.penalty,
+            "fingerprint": run.fingerprint,
+            "versions": run.versions,
+        },
+        training_names=" ".join(sorted(name_digests(study.obs.index))),
+        training_values=" ".join(sorted(value_digests(study.obs.index, dense_columns(study.X, columns)))),
+    )
+
+
+def _outcome(run: Run) -> FrozenOutcome:
+    classes = run.settings.classes
+    if classes is None and issubclass(run.kind, Multiclass):
+        classes = [[name] for name in (run.classes[::-1] if len(run.classes) == 2 else run.classes)]
+    return FrozenOutcome(
+        kind=run.kind.kind,
+        columns=list(run.settings.outcome),
+        classes=None if classes is None else list(classes),
+        names=run.classes,
+        targets=run.targets,
+    )

@@ -1,0 +1,202 @@
+"""Saving, loading and applying a frozen panel."""
+
+import json
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from pydantic import ValidationError
+
+from biofs.base.errors import InputError, listing
+from biofs.base.files import PathLike, atomic
+from biofs.base.options import stream
+from biofs.base.types import Floats, Ints
+from biofs.evaluation.statistics import bootstrap_interval
+from biofs.evaluation.summary import with_interval
+from biofs.kernels.dense import Scaling, dense_columns
+from biofs.model.transform import Transform
+from biofs.outcomes import KINDS, Outcome
+from biofs.panel import guards
+from biofs.panel.freeze import freeze
+from biofs.panel.schema import FORMAT_VERSION, PanelFile
+from biofs.study import Settings
+from biofs.study.design import Covariate
+from biofs.study.load import load_cohort
+from biofs.study.matrix import load_matrix, require_unique
+
+logger = logging.getLogger("biofs")
+MOST_BYTES = 200 * 2**20
+
+
+@dataclass(frozen=True, repr=False)
+class Panel:
+    """Markers with the transform and model that score them. `contents` is what `panel.json` holds."""
+
+    contents: PanelFile
+
+    @classmethod
+    def from_adata(cls, adata: AnnData, key: str | None = None) -> Self:
+        """Freeze a run, with its model fitted on all of its samples."""
+        return cls(freeze(adata, key))
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a file that :meth:`save` or `biofs run` wrote."""
+        file, advice = Path(path), "Give the panel.json that biofs run or Panel.save wrote."
+        if not file.is_file() or file.stat().st_size > MOST_BYTES:
+            raise InputError(f"{file} is not a file of at most {MOST_BYTES >> 20} MB. {advice}")
+        try:
+            plain = json.loads(file.read_bytes())
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{file} is not a JSON file ({error}). {advice}") from None
+        version = plain.get("format_version") if isinstance(plain, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise InputError(
+                f"{file} has format version {version}, from a newer biofs; this one reads up to version "
+                f"{FORMAT_VERSION}. Upgrade biofs to open it."
+            )
+        try:
+            return cls(PanelFile.model_validate(plain))
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"])) or "its contents"
+            raise InputError(f"{file} is not a valid panel ({place}: {first['msg']}). {advice}") from None
+
+    def save(self, path: PathLike) -> None:
+        with atomic(path) as draft:
+            draft.write_text(self.contents.model_dump_json(indent=1) + "\n", encoding="utf-8")
+
+    @property
+    def markers(self) -> list[str]:
+        return [term.name for term in self.contents.markers]
+
+    @property
+    def kind(self) -> type[Outcome]:
+        return KINDS[self.contents.outcome.kind]
+
+    def __repr__(self) -> str:
+        return f"<Panel of {len(self.markers)} markers for {listing(self.contents.outcome.columns)}>"
+
+    def predict(self, adata: AnnData, *, layer: str | None = None, check_scale: bool = True) -> pd.DataFrame:
+        """Score samples, finding the features by name.
+
+        Parameters
+        ----------
+        layer
+            By default the layer that the panel was trained on, where the data have it, or else `X`.
+        check_scale
+            Refuse data that seem to be on another scale than the panel's.
+
+        Returns
+        -------
+        A row per sample. `score` is the probability of the case class, the predicted value or the log hazard ratio.
+        Classes add `predicted`; with several, `score` is that class's probability, beside `score_<class>` for each.
+        `n_filled` counts missing inputs, and `in_training` marks samples that the panel was trained on.
+        """
+        return self._scored(adata, layer, check_scale)[0]
+
+    def validate(
+        self,
+        adata: AnnData,
+        outcome: str | Sequence[str] | None = None,
+        *,
+        layer: str | None = None,
+        check_scale: bool = True,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """External validation on the samples that the panel was not trained on.
+
+        `outcome` defaults to the training column's name; `classes`, `groups`, `ungroup` and `batch` are as in
+        `tl.stackfeat`. Returns `metric`, `score` with `score_low` and `score_high` (a bootstrap over patients),
+        `n_samples`, `n_in_training`, `outcome`, `notes`, and for two classes `sensitivity` and `specificity` at the
+        frozen threshold, `brier`, `calibration_slope`, `expected_share` and `observed_share`.
+        """
+        table, predictions = self._scored(adata, layer, check_scale)
+        new, frozen = ~table["in_training"].to_numpy(), self.contents.outcome
+        if not new.any():
+            raise InputError("The panel was trained on all of these samples, so they cannot validate it.")
+        options = options | {"kind": frozen.kind, "classes": options.get("classes") or frozen.classes}
+        cohort, rows, _, _, notes = load_cohort(adata.obs[new], Settings(outcome or frozen.columns, **options))
+        if len(cohort.outcome.target_names) != len(frozen.targets):
+            raise InputError(
+                f"Name the classes that match the panel's, in this order: {listing(frozen.classes or [])}."
+            )
+        cohort.require(2, "validate")
+        predictions, interval = predictions[new][rows], bootstrap_interval(cohort, predictions[new][rows], stream(0))
+        return {
+            "metric": self.kind.metric,
+            **with_interval("score", interval),
+            **cohort.outcome.details(predictions, self.contents.threshold, cohort.batch),
+            **cohort.outcome.calibration(predictions),
+            "n_samples": len(cohort),
+            "n_in_training": int((~new).sum()),
+            "outcome": cohort.outcome.describe(),
+            "notes": notes,
+        }
+
+    def _scored(self, adata: AnnData, layer: str | None, check_scale: bool) -> tuple[pd.DataFrame, Floats]:
+        file, terms = self.contents, self.contents.terms
+        raw, inputs = self._markers(adata, layer, check_scale)
+        inputs = np.hstack(
+            [inputs, *(Covariate(each.column, each.levels).encode(adata.obs) for each in file.covariates)]
+        )
+        scaling = Scaling(*(np.array([getattr(term, part) for term in terms]) for part in ("fill", "mean", "scale")))
+        standardised = scaling.apply(inputs)
+        if check_scale:
+            guards.require_same_range(standardised[:, : len(file.markers)])
+        coefficients = np.array([term.coefficients for term in terms]).reshape(len(terms), len(file.intercept))
+        predictions = self.kind.link(file.intercept + standardised @ coefficients)
+        table = self.kind.report(predictions, file.outcome.names, file.threshold).set_axis(
+            adata.obs_names.rename("sample")
+        )
+        table["n_filled"] = np.isnan(inputs).sum(axis=1)
+        table["in_training"] = np.isin(guards.value_digests(adata.obs_names, raw), file.training_values.split())
+        namesakes = np.isin(guards.name_digests(adata.obs_names), file.training_names.split()) & ~table["in_training"]
+        if seen := table["in_training"].sum():
+            logger.warning("The panel was trained on %d of these samples; their scores are optimistic.", seen)
+        if namesakes.any():
+            logger.warning(
+                "%d samples have the names of training samples, with other values. If they are the same samples, "
+                "their scores are optimistic: leave them out.",
+                namesakes.sum(),
+            )
+        return table, predictions
+
+    def _markers(self, adata: AnnData, layer: str | None, check_scale: bool) -> tuple[Floats, Floats]:
+        """The markers' values, as given and as transformed."""
+        if not isinstance(adata, AnnData):
+            raise InputError(f"Expected an AnnData, not {type(adata).__name__}. Load the data with biofs.read.")
+        frozen, trained_on = self.contents.transform, self.contents.provenance.get("layer")
+        columns = _positions(adata.var_names, self.markers, "markers")
+        references = _positions(adata.var_names, frozen.references, "features by which it scales counts")
+        X = load_matrix(adata, layer or (trained_on if trained_on in list(adata.layers) else None))
+        raw = dense_columns(X, columns)
+        # One patient's gap can be filled; a marker that nobody has was not measured.
+        if len(raw) > 1 and (blank := np.isnan(raw).all(axis=0)).any():
+            raise InputError(f"The data have no values for the markers {listing(adata.var_names[columns[blank]])}.")
+        if check_scale:
+            guards.require_same_kind_of_values(frozen, X)
+        transform = Transform(frozen.name, references, np.array(frozen.levels), frozen.library)
+        if (empty := np.isnan(transform.sizes(X)) | (np.isnan(raw).all(axis=1) & bool(len(columns)))).any():
+            raise InputError(
+                f"The samples {listing(adata.obs_names[empty])} have no values for the panel's markers or reference "
+                "features, so they cannot be scored. Leave them out."
+            )
+        return raw, dense_columns(transform.apply(X, columns), slice(None))
+
+
+def _positions(features: pd.Index, names: list[str], role: str) -> Ints:
+    present = np.flatnonzero(features.isin(names))
+    require_unique(features[present], "feature", "Keep one of each.")
+    positions = features[present].get_indexer(names)
+    if missing := [name for name, position in zip(names, positions, strict=True) if position < 0]:
+        raise InputError(
+            f"The data lack {len(missing):,} of the panel's {len(names):,} {role}: {listing(missing, 20)}. "
+            "Features are found by name, so check that both use the same ids."
+        )
+    return present[positions]

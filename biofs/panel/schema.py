@@ -1,0 +1,94 @@
+"""The layout of `panel.json`."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from biofs.outcomes import KINDS
+
+FORMAT_VERSION = 1
+LARGEST = 1e100  # far past any real value, and small enough that no product overflows
+Number = Annotated[float, Field(ge=-LARGEST, le=LARGEST)]
+Positive = Annotated[float, Field(ge=1 / LARGEST, le=LARGEST)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class Term(Strict):
+    """One input: it adds `coefficients * (value - mean) / scale`, with `fill` for a missing value."""
+
+    name: str
+    symbol: str | None = None
+    fill: Number
+    mean: Number
+    scale: Positive
+    coefficients: list[Number]  # per target
+
+
+class CovariateTerms(Strict):
+    column: str
+    levels: list[str] | None  # the first is the baseline, and each other one has a term
+    terms: list[Term]
+
+
+class FrozenTransform(Strict):
+    name: Literal["none", "log2", "counts"]
+    detected: Literal["none", "log2", "counts"]  # what `transform="auto"` makes of the training matrix
+    references: list[str]
+    levels: list[Positive]
+    library: Positive | None
+
+
+class FrozenOutcome(Strict):
+    kind: str
+    columns: list[str]
+    classes: list[list[str]] | None  # as `classes=` takes them
+    names: list[str]
+    targets: list[str]
+
+
+class PanelFile(Strict):
+    format: Literal["biofs panel"]
+    format_version: Literal[1]
+    outcome: FrozenOutcome
+    verdict: list[str]
+    performance: dict[str, float | str | None] | None
+    markers: list[Term]
+    covariates: list[CovariateTerms]
+    intercept: list[Number]
+    threshold: Number | None
+    transform: FrozenTransform
+    provenance: dict[str, Any]
+    training_names: str  # digests, separated by spaces
+    training_values: str
+
+    @property
+    def terms(self) -> list[Term]:
+        return [*self.markers, *(term for covariate in self.covariates for term in covariate.terms)]
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        outcome, transform = self.outcome, self.transform
+        n_targets = len(outcome.names) if outcome.kind == "multiclass" else 1
+        faults = {
+            "the kind of outcome is unknown": outcome.kind not in KINDS,
+            "each target needs one intercept, and one coefficient in each term": not n_targets
+            or any(
+                len(each) != n_targets
+                for each in (outcome.targets, self.intercept, *(t.coefficients for t in self.terms))
+            ),
+            "a threshold belongs to exactly two classes": (self.threshold is not None) != (outcome.kind == "binary")
+            or (outcome.kind == "binary" and len(outcome.names) != 2),
+            "a marker occurs twice": len({term.name for term in self.markers}) < len(self.markers),
+            "a covariate's terms do not match its levels": any(
+                len(each.terms) != (1 if each.levels is None else len(each.levels) - 1) for each in self.covariates
+            ),
+            "each reference needs a level": transform.library is None
+            and len(transform.levels) != len(transform.references),
+        }
+        for fault, found in faults.items():
+            if found:
+                raise ValueError(fault)
+        return self

@@ -1,0 +1,87 @@
+"""Writing the five files of a run together."""
+
+import json
+import math
+import os
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from anndata import AnnData
+
+from biofs import get, io, tl
+from biofs.base.errors import InputError, listing
+from biofs.base.files import PathLike, atomic
+from biofs.panel import Panel
+from biofs.record import FORMAT_VERSION
+
+FILES = ("markers.csv", "summary.json", "run.h5ad", "panel.json", "report.html")
+
+
+def require_free(paths: Iterable[Path], overwrite: bool) -> None:
+    """Refuse, before any work, files that cannot be written or that would replace earlier ones unasked."""
+    paths = list(paths)
+    for path in paths:
+        parent = next(each for each in path.absolute().parents if each.exists())
+        if path.is_dir() or not parent.is_dir() or not os.access(parent, os.W_OK):
+            raise InputError(f"Cannot write {path}. Choose another place.")
+    if not overwrite and (taken := [path for path in paths if path.exists()]):
+        raise InputError(
+            f"An earlier result is in the way: {listing(taken, 2)}. "
+            "Choose another place, or replace it with overwrite=True (--overwrite)."
+        )
+
+
+def save(
+    adata: AnnData,
+    folder: PathLike,
+    key: str | None = None,
+    *,
+    findings: pd.DataFrame | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write `markers.csv`, `summary.json`, `run.h5ad`, `panel.json` and `report.html`, as `biofs run` does.
+
+    `findings` are those of `tl.check`, which is run if they are not given. If anything fails, no file is changed.
+    """
+    from biofs.report import write_report
+
+    paths = [Path(folder, name) for name in FILES]
+    require_free(paths, overwrite)
+    findings = tl.check(adata, **asdict(get.run(adata, key).settings)) if findings is None else findings
+    with ExitStack() as stack:
+        markers, digest, run, panel, report = (stack.enter_context(atomic(path)) for path in paths)
+        io.write_csv(get.markers(adata, key), markers)
+        digest.write_text(json.dumps(summary(adata, key, findings), indent=1, ensure_ascii=False) + "\n", "utf-8")
+        io.write_h5ad(adata, run)
+        Panel.from_adata(adata, key).save(panel)
+        write_report(adata, report, key, findings=findings)
+
+
+def summary(adata: AnnData, key: str | None, findings: pd.DataFrame) -> dict[str, Any]:
+    """The contents of `summary.json`. Figures that a run lacks are `None`."""
+    run = get.run(adata, key)
+    figures = dict.fromkeys(["score", "score_low", "score_high", "stability"]) | (
+        run.evaluation.figures if run.evaluation else {}
+    )
+    return {
+        "format_version": FORMAT_VERSION,
+        "verdict": get.verdict(adata, key),
+        "markers": run.markers,
+        "method": run.method,
+        "outcome": run.description,
+        "n_samples": run.n_samples,
+        "n_features": run.n_features,
+        "metric": run.kind.metric,
+        **{name: None if isinstance(value, float) and math.isnan(value) else value for name, value in figures.items()},
+        "findings": findings.to_dict("records"),
+        "notes": run.notes + (run.evaluation.options["notes"] if run.evaluation else []),
+        "settings": asdict(run.settings),
+        "params": run.params,
+        "seed": run.seed,
+        "command": get.command(adata, key),
+        "versions": run.versions,
+    }

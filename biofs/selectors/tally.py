@@ -1,0 +1,102 @@
+"""StackFeat's bookkeeping: what the folds chose, the two rankings, and the panel where they meet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from biofs.base.types import Bools, Floats, Ints
+from biofs.kernels.enet import Fit
+
+NEVER = 2**30  # the rank of a feature that no fold chose
+
+
+@dataclass(frozen=True)
+class Votes:
+    """Sums over some folds. The arrays are targets x `features`, the columns that at least one of the folds chose."""
+
+    features: Ints
+    weights: Floats
+    counts: Floats
+    positives: Floats  # folds in which the coefficient was positive
+    per_fold: Ints  # targets x folds: how many features each chose
+
+    @classmethod
+    def of_folds(cls, folds: Sequence[Sequence[Fit]]) -> Self:
+        features = np.unique(np.concatenate([fit.features for fits in folds for fit in fits]))
+        coefficients = np.zeros((len(folds[0]), len(folds), len(features)))
+        for fold, fits in enumerate(folds):
+            for target, fit in enumerate(fits):
+                coefficients[target, fold, features.searchsorted(fit.features)] = fit.coefficients
+        chosen = coefficients != 0
+        counts, positives = chosen.sum(axis=1, dtype=float), (coefficients > 0).sum(axis=1, dtype=float)
+        return cls(features, coefficients.sum(axis=1), counts, positives, chosen.sum(axis=2))
+
+    def on(self, features: Ints) -> Floats:
+        """Weights, counts and positives for these columns, stacked."""
+        sums = np.zeros((3, len(self.weights), len(features)))
+        if len(self.features):
+            position = np.minimum(self.features.searchsorted(features), len(self.features) - 1)
+            known = self.features[position] == features
+            for into, source in zip(sums, (self.weights, self.counts, self.positives), strict=True):
+                into[:, known] = source[:, position[known]]
+        return sums
+
+    def __add__(self, other: Self) -> Self:
+        features = np.union1d(self.features, other.features)
+        weights, counts, positives = self.on(features) + other.on(features)
+        return type(self)(features, weights, counts, positives, np.hstack([self.per_fold, other.per_fold]))
+
+
+class Ranking:
+    """Features ranked from 0 by absolute weight and by count. Arrays are (...,) targets x features."""
+
+    def __init__(self, weights: Floats, counts: Floats) -> None:
+        # Rounding lets exact copies of a feature tie, and so fall back on column order.
+        self.strength = np.abs(weights).round(9)
+        self.by_weight = self._ranks(np.lexsort((-counts, -self.strength)), counts)
+        self.by_count = self._ranks(np.lexsort((-self.strength, -counts)), counts)
+        self.entry = np.maximum(self.by_weight, self.by_count)  # in both top lists once m is past this
+        if weights.shape[-2] > 1 and weights.shape[-1]:
+            # With several classes, each keeps its best marker whatever m is.
+            best = self.entry.min(axis=-1, keepdims=True)
+            self.entry = np.where((self.entry == best) & (best < NEVER), 0, self.entry)
+
+    @staticmethod
+    def _ranks(order: Ints, counts: Floats) -> Ints:
+        return np.where(counts > 0, order.argsort(), NEVER)
+
+    def smallest_m(self, size: int) -> Ints:
+        """The smallest m, the same for each target, whose intersections hold `size` features, or all that there are."""
+        entries = np.sort(self.entry.min(axis=-2))[..., :size]
+        m = np.where(entries < NEVER, entries + 1, 0).max(axis=-1, initial=0)
+        return np.broadcast_to(m[..., None], self.entry.shape[:-1])
+
+    def places(self, m: Ints, size: int | None = None) -> Ints:
+        """Each feature's place in the panel, best weight first and at most `size` of them; `NEVER` outside it."""
+        inside = self.entry < m[..., None]
+        # Ranks within each target's own intersection, so that trimming takes from the classes in turn.
+        within = np.where(inside, np.where(inside, self.by_weight, NEVER).argsort().argsort(), NEVER).min(axis=-2)
+        places = np.lexsort((-np.where(inside, self.strength, 0).max(axis=-2), within)).argsort()
+        return np.where((within < NEVER) & (places < (size or NEVER)), places, NEVER)
+
+
+def in_order(features: Ints, places: Ints) -> Ints:
+    return features[places.argsort()[: (places < NEVER).sum()]]
+
+
+def dynamic_m(features_per_fold: Floats, fraction: float) -> Ints:
+    """The length of the top lists: a fraction of the mean features per fold, and at least 1 if there were any."""
+    return np.maximum(np.floor(features_per_fold * fraction + 1e-9), features_per_fold > 0).astype(np.intp)
+
+
+def resampled_panels(
+    history: Sequence[Votes], features: Ints, fraction: float, size: int | None, draws: Floats
+) -> Bools:
+    """Which of `features` are in the panel when the iterations are weighted by each row of `draws`."""
+    sums = np.tensordot(draws, np.stack([votes.on(features)[:2] for votes in history]), axes=1)
+    ranking = Ranking(sums[:, 0], sums[:, 1])
+    per_fold = draws @ np.stack([votes.per_fold.mean(axis=1) for votes in history]) / draws.sum(axis=1, keepdims=True)
+    m = ranking.smallest_m(size) if size else dynamic_m(per_fold, fraction)
+    return ranking.places(m, size) < NEVER

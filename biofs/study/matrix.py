@@ -1,0 +1,72 @@
+"""Taking the matrix out of an AnnData, and a fingerprint of what was taken."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from biofs.base.errors import InputError, listing, unknown
+from biofs.base.memory import require_memory
+from biofs.base.types import Array, Ints, Matrix
+from biofs.kernels.dense import blocks
+from biofs.model.transform import stored_values
+
+
+def load_matrix(adata: AnnData, layer: str | None = None, rows: Ints | None = None) -> Matrix:
+    """The matrix in memory, as floats, without infinities. It is the user's own where that needs no copy."""
+    layers = [name for name in adata.layers if name is not None]
+    if layer is not None and layer not in layers:
+        raise unknown("layer", layer, layers)
+    X: Any = adata.X if layer is None else adata.layers[layer]
+    if X is None or 0 in adata.shape:
+        choice = f" Choose a layer with layer= (--layer): {listing(layers)}." if layers else ""
+        raise InputError(f"The data hold no values: {adata.n_obs:,} samples, {adata.n_vars:,} features.{choice}")
+    if hasattr(X, "to_memory"):
+        X = X.to_memory()
+    elif not sparse.issparse(X):
+        if not isinstance(X, np.ndarray):
+            require_memory(X.size * X.dtype.itemsize, "Loading the matrix")
+        X = np.asarray(X)
+    if rows is not None and len(rows) < X.shape[0]:
+        X = X[rows]
+    if X.dtype.kind not in "biuf":
+        raise InputError(f"The matrix holds {X.dtype} values. Convert it to numbers, with NaN where they are missing.")
+    if X.dtype not in (np.float32, np.float64):
+        X = X.astype(np.float32)
+    if sparse.issparse(X) and not (X := sparse.csr_array(X)).has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    if any(np.isinf(part).any() for part in stored_values(X)):
+        features = adata.var_names[np.unique((abs(X) == np.inf).nonzero()[1])]
+        raise InputError(
+            f"The matrix has infinite values, in {listing(features)}. They often come from the log of 0: "
+            "take the log with an offset, or make them missing."
+        )
+    return X
+
+
+def require_unique(names: pd.Index, what: str, remedy: str) -> None:
+    if not names.is_unique:
+        raise InputError(f"Some {what} names occur twice: {listing(names[names.duplicated()].unique())}. {remedy}")
+
+
+def fingerprint(X: Matrix, annotation: pd.DataFrame, features: pd.Index) -> str:
+    """A digest of the values, the samples with their annotation, and the features, whatever their order or storage."""
+    by_sample = pd.util.hash_pandas_object(annotation.astype(str).astype(object)).to_numpy() | np.uint64(1)
+    by_feature = pd.util.hash_array(features.to_numpy(dtype=object), categorize=False) | np.uint64(1)
+    # Sums that wrap around at 2**64 are exact, so they do not depend on order.
+    if sparse.issparse(X):
+        per_row = sparse.csr_array((_bits(X.data), X.indices, X.indptr), shape=X.shape) @ by_feature
+    else:
+        per_row = np.concatenate([_bits(X[rows]) @ by_feature for rows in blocks(*X.shape)])
+    sums = np.array([per_row @ by_sample, by_sample.sum(), by_feature.sum()], dtype="<u8")
+    return hashlib.sha256(sums.tobytes()).hexdigest()[:16]
+
+
+def _bits(values: Array) -> Array:
+    single = np.add(values, 0.0, dtype=np.float32)  # adding 0 turns -0 into 0
+    single[np.isnan(single)] = np.inf
+    return single.view(np.uint32).astype(np.uint64)

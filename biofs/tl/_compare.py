@@ -1,0 +1,227 @@
+"""Methods, or panels, on the same outer folds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from statsmodels.stats.multitest import multipletests
+
+from biofs.base.errors import InputError
+from biofs.base.files import PathLike
+from biofs.base.options import Seed, seed_of
+from biofs.evaluation import summary
+from biofs.evaluation.methods import DEFAULT_METHODS, as_selector
+from biofs.evaluation.nested import NestedCV, Runner
+from biofs.evaluation.procedure import Fold
+from biofs.evaluation.statistics import jaccard, mean_interval, paired_p_value
+from biofs.record import Comparison, read_run, run_keys, write_comparison
+from biofs.record.replay import selector_of, study_of
+from biofs.selectors.base import Selector
+from biofs.selectors.fixed import Fixed
+from biofs.study import Study, load_study
+from biofs.study.load import feature_positions
+from biofs.study.settings import as_list
+from biofs.tl._evaluate import model_name, nested_cv, procedure_on
+from biofs.tl._shared import announce, destination, split_options, with_study_docs
+
+
+@with_study_docs
+def compare(
+    adata: AnnData,
+    outcome: str | Sequence[str],
+    methods: Sequence[Any] | Mapping[str, Any] = DEFAULT_METHODS,
+    *,
+    n_markers: int | None = None,
+    model: Any = "ridge",
+    folds: int = 5,
+    repeats: int = 2,
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    resume: PathLike | None = None,
+    key_added: str = "compare",
+    **options: Any,
+) -> pd.DataFrame:
+    """Score several selectors by nested cross-validation on identical outer folds.
+
+    Parameters
+    ----------
+    methods
+        Names such as `"stackfeat"`, `"lasso"` or `"r:glmnet"`, or scikit-learn selectors; a mapping gives them labels.
+        The others are tested against the first. `"random"` draws panels as large as the first method's.
+    n_markers
+        Hold every method to this panel size.
+    model, folds, repeats, n_jobs, resume
+        As in :func:`evaluate`.
+    {study}
+
+    Returns
+    -------
+    A row per method, with the figures of `get.performance`, `seconds` per selection, and against the first method:
+    `overlap` (Jaccard), `difference` with its interval, `p_value` of the corrected paired t-test, and `p_adjusted`
+    (Holm). It is also stored in `.uns[key_added]`.
+    """
+    destination(adata, key_added, copy=False)
+    study = load_study(adata, split_options(outcome, options)[0])
+    selectors = {label: as_selector(method, n_markers=n_markers) for label, method in _labelled(methods).items()}
+    job = _Contest(study, [model], folds, repeats, seed_of(rng), n_jobs, resume)
+    # The floor can be drawn only once the first method's size is known.
+    floors = [label for label, each in list(selectors.items())[1:] if each.method == "random" and not each.n_markers]
+    results = job.run({label: each for label, each in selectors.items() if label not in floors})
+    size = max(1, round(np.mean([len(fold.panel) for fold in next(iter(results.values()))])))
+    results |= job.run({label: as_selector(selectors[label], n_markers=size) for label in floors})
+    results = {label: results[label] for label in selectors}
+    return job.store(adata, key_added, "method", results, {"n_markers": n_markers}).drop(columns="model")
+
+
+@with_study_docs
+def compare_panels(
+    adata: AnnData,
+    outcome: str | Sequence[str],
+    panels: Mapping[str, Any],
+    *,
+    protocol: str = "nested",
+    models: Sequence[Any] = ("ensemble", "forest"),
+    folds: int = 10,
+    repeats: int = 10,
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    resume: PathLike | None = None,
+    key_added: str = "compare_panels",
+    **options: Any,
+) -> pd.DataFrame:
+    """Score marker panels against each other, as in the StackFeat paper's Figure 4.
+
+    Parameters
+    ----------
+    panels
+        A label for each panel. A list of features (ids or gene symbols) is a panel from elsewhere. The key of a stored
+        run, or a method's name, is a panel of ours. The others are tested against the first.
+    protocol
+        `"nested"` selects our panels again inside each fold. `"paper"` keeps them as chosen on all the samples, which
+        gives them an unfair lead; those rows are marked `optimistic`.
+    models, folds, repeats, n_jobs, resume
+        As in :func:`evaluate`, with a row for each model.
+    {study}
+
+    Returns
+    -------
+    A row per panel and model, indexed by panel, with the columns of :func:`compare` and `optimistic`.
+    It is also stored in `.uns[key_added]`.
+    """
+    destination(adata, key_added, copy=False)
+    if protocol not in ("nested", "paper"):
+        raise InputError(f"protocol must be 'nested' or 'paper', not {protocol!r}.")
+    runs = {key: read_run(adata, key) for key in run_keys(adata)}
+    ours = [runs[panel] for panel in panels.values() if isinstance(panel, str) and panel in runs]
+    for run in ours:
+        study_of(adata, run)  # refuses a subset of features
+    if ours and ours[0].settings.outcome == as_list(outcome):
+        options = {name: value for name, value in asdict(ours[0].settings).items() if name != "outcome"} | options
+    study, seed = load_study(adata, split_options(outcome, options)[0]), seed_of(rng)
+    job = _Contest(study, as_list(models), folds, repeats, seed, n_jobs, resume)
+    selectors: dict[str, Selector] = {}
+    optimistic = []
+    for label, panel in _labelled(panels).items():
+        stored = runs.get(panel) if isinstance(panel, str) else None
+        if not isinstance(panel, str) and not hasattr(panel, "fit"):
+            columns = feature_positions(adata.var, [str(name) for name in panel])
+            is_ours = any(set(study.features[columns]) == set(run.markers) for run in runs.values())
+        elif protocol == "nested":
+            selectors[label] = selector_of(stored) if stored else as_selector(panel)
+            continue
+        elif stored:
+            columns, is_ours = feature_positions(adata.var, stored.markers), True
+        else:
+            _, X, selector = procedure_on(study, as_selector(panel)).prepare(study.X, seed, n_jobs)
+            columns, is_ours = selector.fit(X, study.cohort).order_, True
+        selectors[label] = Fixed(tuple(columns.tolist()))
+        if is_ours:
+            optimistic.append(label)
+            job.note(f"The score of {label!r} is optimistic: its markers were chosen with the samples that score it.")
+    return job.store(adata, key_added, "panel", job.run(selectors), {"protocol": protocol}, optimistic)
+
+
+def _labelled(methods: Sequence[Any] | Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(methods, Mapping):
+        given = [methods] if isinstance(methods, str) or hasattr(methods, "fit") else list(methods)
+        names = [each if isinstance(each, str) else getattr(each, "method", type(each).__name__) for each in given]
+        numbered = [
+            f"{name} {names[: i + 1].count(name)}" if names.count(name) > 1 else name for i, name in enumerate(names)
+        ]
+        methods = dict(zip(numbered, given, strict=True))
+    if not methods:
+        raise InputError("There is nothing to compare. Name at least one method or panel.")
+    return {str(label): method for label, method in methods.items()}
+
+
+class _Contest:
+    """Selectors on one study's outer folds."""
+
+    def __init__(
+        self,
+        study: Study,
+        models: list[Any],
+        folds: int,
+        repeats: int,
+        seed: int,
+        n_jobs: int | None,
+        resume: PathLike | None,
+    ) -> None:
+        self.study, self.models, self.n_jobs, self.resume = study, models, n_jobs, resume
+        self.cv, fewer = nested_cv(study, [], folds, repeats, seed)
+        self.notes: list[str] = []
+        self.note(*study.notes, *fewer)
+
+    def note(self, *notes: str) -> None:
+        self.notes += notes
+        announce(notes)
+
+    def run(self, selectors: Mapping[str, Selector]) -> dict[str, list[Fold]]:
+        if not selectors:
+            return {}
+        procedures = tuple(procedure_on(self.study, each, self.models) for each in selectors.values())
+        cv = NestedCV(self.cv.X, self.cv.cohort, procedures, self.cv.folds, self.cv.repeats, self.cv.seed)
+        with Runner(cv, self.n_jobs, self.resume) as runner:
+            results = dict(zip(selectors, runner.held_out(), strict=True))
+        for label, folds in results.items():
+            self.note(*(f"{label}: {note}" for note in folds[0].notes if all(note in fold.notes for fold in folds)))
+        return results
+
+    def store(
+        self,
+        adata: AnnData,
+        key: str,
+        index: str,
+        results: Mapping[str, list[Fold]],
+        options: dict[str, Any],
+        optimistic: list[str] | None = None,
+    ) -> pd.DataFrame:
+        table = pd.concat([self._rows(results, model) for model in range(len(self.models))]).rename_axis(index)
+        if optimistic is not None:
+            table["optimistic"] = table.index.isin(optimistic)
+        scores = pd.DataFrame(
+            (label, model_name(model), split, fold.scores[position])
+            for position, model in enumerate(self.models)
+            for label, folds in results.items()
+            for split, fold in enumerate(folds)
+        ).set_axis([index, "model", "split", "score"], axis=1)
+        options = options | {"folds": self.cv.n_folds, "repeats": self.cv.repeats, "seed": self.cv.seed}
+        description, tables = self.cv.cohort.outcome.describe(), {"summary": table.reset_index(), "scores": scores}
+        write_comparison(adata, key, Comparison(self.study.settings, description, options, self.notes, tables))
+        return table
+
+    def _rows(self, results: Mapping[str, list[Fold]], model: int) -> pd.DataFrame:
+        first, rows = next(iter(results.values())), []
+        for folds in results.values():
+            row = {"model": model_name(self.models[model]), **summary.performance(self.cv, folds, model)}
+            row["seconds"] = np.mean([fold.seconds for fold in folds])
+            row["overlap"] = np.mean([jaccard(a.panel, b.panel) for a, b in zip(folds, first, strict=True)])
+            differences = summary.fold_scores(folds, model) - summary.fold_scores(first, model)
+            row |= summary.with_interval("difference", mean_interval(differences, self.cv.n_folds))
+            rows.append(row | {"p_value": np.nan if folds is first else paired_p_value(differences, self.cv.n_folds)})
+        p_values = [row["p_value"] for row in rows[1:]]
+        adjusted = multipletests(p_values, method="holm")[1] if p_values else []
+        return pd.DataFrame(rows, index=list(results)).assign(p_adjusted=[np.nan, *adjusted])
