@@ -1,6 +1,7 @@
 """Text about samples and features, made into typed columns and put beside the matrix."""
 
 import logging
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -64,12 +65,20 @@ def repeats(ids: Iterable[str]) -> list[str]:
 
 
 def assemble(matrix: Matrix, obs: pd.DataFrame, var: pd.DataFrame, source: str) -> AnnData:
-    """The AnnData, with names that tell its samples apart, and its features too."""
-    if not obs.index.is_unique:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* names are not unique")
+        adata = AnnData(matrix, obs=obs, var=var)
+    make_names_unique(adata, source)
+    return adata
+
+
+def make_names_unique(adata: AnnData, source: str) -> None:
+    """Features may share a name and are numbered. Samples may not, since annotation finds them by it."""
+    if not adata.obs_names.is_unique:
         raise InputError(
-            f"{source} has more than one sample called {listing(repeats(obs.index))}. Give each sample its own name."
+            f"{source} has more than one sample called {listing(repeats(adata.obs_names))}. "
+            "Give each sample its own name."
         )
-    if not var.index.is_unique:
-        log.warning(f"Some feature names repeat ({listing(repeats(var.index), 3)}); repeats get -1, -2 and so on.")
-        var = var.set_axis(pd.Index(names.numbered_apart(var.index), dtype=object))
-    return AnnData(matrix, obs=obs, var=var)
+    if not adata.var_names.is_unique:
+        log.warning(f"Feature names repeat ({listing(repeats(adata.var_names), 3)}); repeats get -1, -2 and so on.")
+        adata.var_names = pd.Index(names.numbered_apart(adata.var_names), dtype=object)

@@ -3,7 +3,7 @@
 Only a block of lines exists as strings at any time, so memory stays near the size of the array.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, islice
 
@@ -47,10 +47,13 @@ class Grid:
             return [cell.strip() for cell in self.columns[column]]
         return [self.cell(row, column) for row in range(len(self.values))]
 
-    def find_words(self) -> tuple[Ints, Ints]:
-        """The rows and columns of the cells that hold words. The numbers of the kept columns go into `values`."""
-        found = [np.array([at for at, word in self.words.items() if not is_missing_number(word)], int).reshape(-1, 2)]
+    def find_words(self, among: Container[int]) -> tuple[Ints, Ints]:
+        """The rows and columns of the words in these columns. The numbers of the kept ones go into `values`."""
+        loose = [at for at, word in self.words.items() if at[1] in among and not is_missing_number(word)]
+        found = [np.array(loose, int).reshape(-1, 2)]
         for column, cells in self.columns.items():
+            if column not in among:
+                continue
             numbers = {cell: self.notation.number(cell) for cell in set(cells)}
             with np.errstate(over="ignore"):
                 self.values[:, column] = np.array([numbers[cell] for cell in cells], float)

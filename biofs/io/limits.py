@@ -4,6 +4,7 @@ from biofs.base.errors import InputError
 
 VALUES = 2_000_000_000
 LINES = 5_000_000
+METADATA_LINES = 1_000_000
 LINE_LENGTH = 64 * 2**20
 WORDS = 5_000_000
 BYTES = 64 * 2**30

@@ -1,11 +1,12 @@
 """Gene symbols, from whichever column of the feature annotation holds them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 from anndata import AnnData
 
+from biofs.base.errors import InputError, listing
 from biofs.io.cells import is_missing_number
 
 # Best first, without case or punctuation.
@@ -38,3 +39,19 @@ def adopt_symbols(adata: AnnData) -> None:
     """Fill `var["symbol"]` if the annotation has symbols under any name."""
     if (column := symbol_column(adata.var.columns)) is not None:
         set_symbols(adata, adata.var[column])
+
+
+def symbols_for(features: Iterable[str], symbols: Mapping[str, str]) -> list[str | None]:
+    """Look the features up. A series may spell its platform's ids in another letter case."""
+    folded = {feature.casefold(): symbol for feature, symbol in symbols.items()}
+    return [symbols.get(feature, folded.get(feature.casefold())) for feature in features]
+
+
+def add_symbols(adata: AnnData, symbols: Mapping[str, str], source: str) -> None:
+    found = symbols_for(adata.var_names, symbols)
+    if 10 * sum(each is not None for each in found) < min(len(found), len(symbols)) or not any(found):
+        raise InputError(
+            f"{source} gives no gene symbols for these features ({listing(adata.var_names, 3)}). "
+            "Check that it is the study's platform, and that it has a column of symbols."
+        )
+    set_symbols(adata, found)

@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
-from biofs.base.errors import InputError, listing
+from biofs.base.errors import InputError, listing, unknown
 from biofs.base.types import Bools, Floats, Ints
 from biofs.io import names
-from biofs.io.annotation import assemble, typed_frame
-from biofs.io.cells import is_missing_number, looks_numeric
+from biofs.io.annotation import assemble, make_names_unique, typed_frame
+from biofs.io.cells import is_missing_number, looks_numeric, spell
 from biofs.io.choice import ChoiceNeeded
 from biofs.io.grid import Grid, read_grid
 from biofs.io.orientation import ORIENTATIONS, Orientation, tell_orientation
@@ -39,6 +40,16 @@ class Hints:
 
     def in_sheet(self, ids: Sequence[str]) -> int:
         return self.sheet.overlap(ids) if self.sheet else 0
+
+    def name_samples(self, adata: AnnData) -> AnnData:
+        """Name the samples after the column of `obs` that `sample_id` names, unless that is the sheet's column."""
+        known = list(map(str, adata.obs.columns))
+        if self.sample_id and not (self.sheet and names.positions(self.sheet.ids, [self.sample_id])):
+            if not (found := names.positions(known, [self.sample_id])):
+                raise unknown("sample id column", self.sample_id, [*(self.sheet.ids if self.sheet else ()), *known])
+            adata.obs_names = pd.Index([spell(each) for each in adata.obs.iloc[:, found[0]]], dtype=object)
+            make_names_unique(adata, f"The column {self.sample_id!r}")
+        return adata
 
     def kept_as_text(self, header: Sequence[str]) -> set[int]:
         """Columns that may be ids or annotation, whose digits float32 would not keep."""
@@ -86,7 +97,7 @@ def to_study(grid: Grid, hints: Hints, usual: Orientation | None = None) -> AnnD
     """Samples x features. `usual` is the orientation to assume when the names cannot tell."""
     _require_header(grid)
     height, width = grid.values.shape
-    word_rows, word_columns = grid.find_words()
+    word_rows, word_columns = grid.find_words(range(width))
     rows = _Side(grid.column(0), grid.values, grid.cell, word_rows, *np.zeros((2, height), bool))
     columns = _Side(grid.header, grid.values.T, lambda j, i: grid.cell(i, j), word_columns, *np.zeros((2, width), bool))
     _drop_debris(grid, rows, columns)
@@ -123,7 +134,9 @@ def to_study(grid: Grid, hints: Hints, usual: Orientation | None = None) -> AnnD
         if len(frame.columns):
             log.info(f"Read as {what} annotation, not as values: {listing(frame.columns, 20)}.")
     matrix = grid.take(np.flatnonzero(rows.data), np.flatnonzero(columns.data), transpose=not in_rows)
-    return assemble(matrix, obs, var, grid.source)
+    adata = assemble(matrix, obs, var, grid.source)
+    id_name = grid.header[(id_column or 0) if in_rows else 0]
+    return adata if names.positions([id_name], [hints.sample_id or ""]) else hints.name_samples(adata)
 
 
 def _require_header(grid: Grid) -> None:

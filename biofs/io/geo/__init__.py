@@ -1,0 +1,1 @@
+"""NCBI's Gene Expression Omnibus: its file formats, and downloads by accession."""
