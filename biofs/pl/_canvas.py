@@ -1,0 +1,158 @@
+"""Making, styling and saving a figure, and the pieces that several share."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from biofs.base.errors import InputError
+from biofs.base.files import PathLike, atomic
+from biofs.get._plotting import gene_symbols
+
+# Okabe and Ito's palette, without its faint yellow.
+COLOURS = BLUE, RED, GREEN, PINK, ORANGE, SKY, BLACK = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
+)
+GREY, PALE = "#666666", "#BBBBBB"
+SHAPES, DASHES = "os^Dv", ("-", "--", "-.", ":")
+REFERENCE: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1, "zorder": 1}
+SIZE = WIDTH, HEIGHT = 4.4, 3.5
+TEXT = 8
+LONGEST_NAME = 26
+FORMATS: dict[str, dict[str, None]] = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}, ".png": {}}
+STYLE: Any = {
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans", "Arial"],
+    "font.size": TEXT,
+    "text.usetex": False,
+    "text.parse_math": True,  # `plain` escapes for it
+    "axes.titlesize": TEXT + 1,
+    "axes.titleweight": "bold",
+    "axes.titley": 1.0,  # spares the costly search for a free place
+    "axes.labelsize": TEXT + 1,
+    "axes.grid": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "xtick.labelsize": TEXT,
+    "ytick.labelsize": TEXT,
+    "lines.linewidth": 1.5,
+    "lines.markersize": 4,
+    "savefig.bbox": "standard",
+    "svg.fonttype": "none",  # text stays text, in both vector formats
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "biofs",  # the same figure gives the same file
+}
+
+_styling = threading.RLock()  # rcParams are global, so overlapping threads would restore each other's
+
+
+@contextmanager
+def sheet(size: tuple[float, float], save: PathLike | None, show: bool, given: Any = None) -> Iterator[Figure]:
+    """A figure to draw on in biofs's style, saved and shown once the block has ended well."""
+    suffix = Path(save).suffix.lower() if isinstance(save, str | Path) or hasattr(save, "__fspath__") else None
+    if save is not None and suffix not in FORMATS:
+        raise InputError(f"Cannot save a figure as {str(save)!r}. Give a file name that ends in .svg, .pdf or .png.")
+    if save is None or show:
+        from matplotlib import pyplot
+    with _styling, mpl.rc_context(STYLE):
+        figure = given or (pyplot.figure if save is None or show else Figure)(figsize=size, layout="constrained")
+        yield figure
+        if save is not None:
+            with atomic(save) as draft:
+                figure.savefig(draft, dpi=300, metadata=FORMATS[str(suffix)])
+    if show:
+        pyplot.show()
+
+
+@contextmanager
+def canvas(ax: Axes | None, save: PathLike | None, show: bool, size: tuple[float, float] = SIZE) -> Iterator[Axes]:
+    """The given Axes, or new ones on a figure of their own."""
+    with sheet(size, save, show, None if ax is None else ax.figure.figure) as figure:
+        yield figure.add_subplot() if ax is None else ax
+
+
+def tall(rows: float, width: float = WIDTH) -> tuple[float, float]:
+    """The size of a figure with this many lines of text down its side."""
+    return width, max(HEIGHT, 1.4 + 0.17 * rows)
+
+
+def shortened(text: object, longest: int = LONGEST_NAME) -> str:
+    """One printable line. The middle of a long name goes, since ids tend to differ at their ends."""
+    line = "".join(letter if letter.isprintable() else " " for letter in str(text))
+    return line if len(line) <= longest else f"{line[: longest // 2]}…{line[1 - (longest + 1) // 2 :]}"
+
+
+def plain(text: object, longest: int = LONGEST_NAME) -> str:
+    """A user's text as a label that matplotlib takes literally."""
+    return shortened(text, longest).replace("$", r"\$")
+
+
+def feature_labels(adata: AnnData, features: Sequence[str]) -> list[str]:
+    """Each feature's id, after its gene symbol where it has one."""
+    return [
+        f"{plain(symbol, 10)} ({plain(feature, 18)})" if symbol else plain(feature)
+        for feature, symbol in zip(features, gene_symbols(adata, features), strict=True)
+    ]
+
+
+def colour(position: int) -> str:
+    return COLOURS[position % len(COLOURS)]
+
+
+def shape(position: int) -> str:
+    return SHAPES[position % len(SHAPES)]
+
+
+def label(ax: Axes, title: str, x: str = "", y: str = "") -> None:
+    ax.set_title(title)
+    ax.set_xlabel(x)
+    ax.set_ylabel(y)
+
+
+def name_rows(ax: Axes, names: Sequence[str], fewest: int = 1) -> None:
+    """Names down the side, the first on top, with room for at least `fewest`."""
+    ax.set_yticks(range(len(names)), names)
+    ax.set_ylim(max(len(names), fewest) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+
+
+def legend(ax: Axes, columns: int = 2, drop: float = 30, title: str | None = None) -> None:
+    """A legend `drop` points below the Axes, where it hides no data."""
+    below = mpl.transforms.offset_copy(ax.transAxes, ax.figure.figure, y=-drop, units="points")
+    ax.legend(
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=below,
+        ncols=columns,
+        title=title,
+        frameon=False,
+        fontsize=TEXT,
+        borderaxespad=0,
+        borderpad=0.2,
+        columnspacing=1.2,
+        handlelength=1.8,
+        handletextpad=0.5,
+    )
+
+
+def blank(ax: Axes, title: str, message: str = "The panel is empty.") -> Axes:
+    """Say why there is nothing to draw."""
+    ax.set_title(title)
+    ax.text(0.5, 0.5, message, ha="center", va="center", color=GREY, transform=ax.transAxes)
+    ax.set_axis_off()
+    return ax
+
+
+def first_of(shown: int, total: int) -> str:
+    return f" (first {shown} of {total:,})" if shown < total else ""
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]

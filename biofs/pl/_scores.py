@@ -1,0 +1,82 @@
+"""The held-out score against panel size, against the covariates alone, and against chance."""
+
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, NullLocator
+
+from biofs import get
+from biofs.base.errors import InputError
+from biofs.base.files import PathLike
+from biofs.get._verdict import interval
+from biofs.pl._canvas import BLUE, GREY, PALE, RED, REFERENCE, blank, canvas, label, legend
+
+
+def sizes(
+    adata: AnnData, key: str | None = None, *, ax: Axes | None = None, save: PathLike | None = None, show: bool = False
+) -> Axes:
+    """The held-out score by panel size, and that of the method's own panels at their mean size."""
+    table, figures, kind = get.sizes(adata, key), get.performance(adata, key), get.run(adata, key).kind
+    with canvas(ax, save, show) as ax:
+        if table.empty:
+            return blank(ax, "Score by panel size", "Some outer folds chose no feature at all.")
+        ax.plot(table["score"], "o-", color=BLUE, label="Fixed size, 95% interval")
+        if len(table) > 1:
+            ax.fill_between(table.index, table["score_low"], table["score_high"], color=BLUE, alpha=0.15, linewidth=0)
+        else:
+            ax.vlines(table.index, table["score_low"], table["score_high"], color=BLUE)
+        own, ticks = figures["n_markers"], list(table.index)
+        if own:
+            ax.vlines(own, figures["score_low"], figures["score_high"], color=RED, linewidth=1)
+            ax.plot(own, figures["score"], "D", color=RED, markersize=5, label=f"As run (mean {own:.3g})")
+            ticks += [round(own)] if own > 1.5 * ticks[-1] else []
+        if "covariates_score" in figures:
+            ax.axhline(figures["covariates_score"], color=GREY, linestyle="--", linewidth=1, label="Covariates alone")
+        ax.axhline(kind.chance, **REFERENCE, label="Chance")
+        ax.set_xscale("log")
+        ax.xaxis.set_minor_locator(NullLocator())
+        ticks = ticks[::2] if own > 100 and len(ticks) % 2 else ticks
+        ax.set_xticks(ticks, map(str, ticks))
+        ax.set_ylim(top=1.02)
+        label(ax, "Score by panel size", "Markers", f"Held-out {kind.metric_label}")
+        legend(ax)
+        return ax
+
+
+def gain(
+    adata: AnnData, key: str | None = None, *, ax: Axes | None = None, save: PathLike | None = None, show: bool = False
+) -> Axes:
+    """The held-out score of the covariates alone and with the markers, and the gain between them."""
+    figures, kind = get.performance(adata, key), get.run(adata, key).kind
+    if "gain" not in figures:
+        raise InputError("This run has no covariates to gain over. Select with covariates= (--covariates).")
+    with canvas(ax, save, show) as ax:
+        for place, (name, shade) in enumerate({"covariates_score": GREY, "score": BLUE}.items()):
+            ax.vlines(place, figures[f"{name}_low"], figures[f"{name}_high"], color=shade)
+            ax.plot(place, figures[name], "o", color=shade, markersize=6)
+            ax.text(place + 0.06, figures[name], f"{figures[name]:.2f}", va="center")
+        ax.axhline(kind.chance, **REFERENCE, label="Chance")
+        ax.set_xticks([0, 1], ["Covariates alone", "With the markers"])
+        ax.set_xlim(-0.5, 1.5)
+        ax.set_ylim(top=1.02)
+        title = "The markers add " + interval(figures, "gain", "+").replace(" (", "\n(")
+        label(ax, title, y=f"Held-out {kind.metric_label}, 95% interval")
+        legend(ax, drop=18)
+        return ax
+
+
+def permutations(
+    adata: AnnData, key: str | None = None, *, ax: Axes | None = None, save: PathLike | None = None, show: bool = False
+) -> Axes:
+    """The held-out scores under shuffled outcomes, and the real one."""
+    scores, figures = get.null_scores(adata, key), get.performance(adata, key)
+    if scores.empty:
+        raise InputError("This run has no permutation test. Ask for one with permutations= (--permutations).")
+    with canvas(ax, save, show) as ax:
+        ax.hist(scores.dropna(), bins="sqrt", color=PALE, edgecolor="white", label=f"{len(scores):,} shuffled outcomes")
+        ax.axvline(figures["score"], color=RED, label=f"Real outcome: {figures['score']:.2f}")
+        ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+        ax.locator_params(axis="x", nbins=6)
+        metric = get.run(adata, key).kind.metric_label
+        label(ax, f"Permutation test: p = {figures['p_value']:.2g}", f"Held-out {metric}", "Shuffles")
+        legend(ax)
+        return ax

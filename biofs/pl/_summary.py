@@ -1,0 +1,49 @@
+"""A run on one page."""
+
+import textwrap
+from collections.abc import Callable
+from functools import partial
+
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from biofs import get
+from biofs.base.files import PathLike
+from biofs.pl._canvas import TEXT, WIDTH, plain, sheet
+from biofs.pl._held_out import kaplan_meier, predicted, roc
+from biofs.pl._markers import markers, stability
+from biofs.pl._scores import sizes
+from biofs.pl._steps import feature_count, selection_score, survival, threshold
+from biofs.record import Run
+
+HELD_OUT = {"binary": roc, "multiclass": roc, "continuous": predicted, "survival": kaplan_meier}
+PANEL_HEIGHT = 4.0
+
+
+def summary(adata: AnnData, key: str | None = None, *, save: PathLike | None = None, show: bool = False) -> Figure:
+    """Up to four panels under the verdict's headline.
+
+    For StackFeat they are those of its paper: feature survival, feature count, selection score and stability. Other
+    methods show HCVR's threshold or else the score by panel size, the markers, the held-out result and stability, as
+    far as the run has them.
+    """
+    panels = _panels(get.run(adata, key))
+    columns, rows = min(2, len(panels)), (len(panels) + 1) // 2
+    with sheet((WIDTH * columns + 0.4, PANEL_HEIGHT * rows + 0.3), save, show) as figure:
+        # Subfigures, so that long names beside one panel do not squeeze the one above it.
+        parts = figure.subfigures(rows, columns, squeeze=False).flat
+        for letter, draw, part in zip("abcd", panels, parts, strict=False):
+            draw(adata, key, ax=part.add_subplot())
+            if len(panels) > 1:
+                part.text(0.01, 0.99, letter, va="top", weight="bold", size=TEXT + 3)
+        lines = textwrap.wrap(get.verdict(adata, key)[0], 58 * columns)
+        figure.suptitle("\n".join(plain(line, len(line)) for line in lines), size=TEXT + 2)
+        return figure
+
+
+def _panels(run: Run) -> list[Callable[..., Axes]]:
+    if "iterations" in run.tables:
+        return [partial(survival, most=15), feature_count, selection_score, stability]
+    own: list[Callable[..., Axes]] = [threshold] if "sweep" in run.tables else [sizes] if run.evaluation else []
+    return [*own, markers, *([HELD_OUT[run.kind.kind], stability] if run.evaluation else [])]

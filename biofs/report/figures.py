@@ -1,0 +1,101 @@
+"""The figures that a run has, as images to embed, each with what to read from it."""
+
+import base64
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from anndata import AnnData
+
+from biofs import get, pl
+from biofs.record import Run
+
+BY_KIND = {
+    "binary": ("roc", "calibration", "confusion"),
+    "multiclass": ("roc", "confusion"),
+    "continuous": ("predicted",),
+    "survival": ("kaplan_meier",),
+}
+CAPTIONS = {
+    "roc": "Every cut-off trades missed cases against false alarms. The nearer a curve comes to the top left corner, the "
+    "better; the diagonal is guessing.",
+    "calibration": "Samples grouped by predicted probability. Points near the diagonal mean that the probabilities can "
+    "be taken at face value, in a population with this study's share of cases.",
+    "confusion": "How the samples of each class were classified, averaged over the repeats. Correct calls lie on the "
+    "diagonal.",
+    "predicted": "Each sample's prediction against its true value. Good predictions lie along the dotted line.",
+    "kaplan_meier": "Samples split in half by the risk predicted while they were held out. The further apart the "
+    "curves, the better. Ticks mark the end of follow-up without an event.",
+    "gain": "What the covariates predict alone, and together with the markers.",
+    "permutations": "The whole analysis, repeated with the outcome shuffled. A real signal stands to the right of the "
+    "grey bars.",
+    "sizes": "What smaller and larger panels achieve. Picking the best size from this curve makes its score a little "
+    "optimistic.",
+    "markers": "Dots are samples, bars the middle half, and black ticks the median. These samples chose the markers, so "
+    "the groups differ more here than they will in new patients.",
+    "stability": "How often each marker was chosen again. The bars across patients are the ones that say whether "
+    "another cohort would find it.",
+    "survival": "A filled cell means that the feature was in the panel after that iteration.",
+    "feature_count": "One elastic net chooses many features. The panel keeps those that are in the top m both by weight "
+    "and by frequency.",
+    "selection_score": "This score only tells StackFeat when to stop. It comes from the samples that chose the markers "
+    "and is high even for random data, so never report it as performance.",
+    "convergence": "How much the selection score changed from one iteration to the next, and where the stop rules held.",
+    "weights": "Every feature that any fold chose. Markers are both strong (above the horizontal line) and often chosen "
+    "(on or right of the vertical one).",
+    "threshold": "The features that HCVR keeps at each correlation threshold. A score that chose the threshold is "
+    "optimistic, and no estimate of performance.",
+}
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str  # of its function in `pl`
+    caption: str
+    source: str  # a data URL
+
+
+def figures(adata: AnnData, key: str | None) -> dict[str, list[Image]]:
+    """The images of each part of the report: `held_out`, `markers` and `selection`."""
+    run = get.run(adata, key)
+    parts = {"held_out": _held_out(adata, key, run), "markers": _markers(run), "selection": _selection(run)}
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the browser's fonts draw the text
+        return {part: [_image(name, adata, key, Path(folder)) for name in names] for part, names in parts.items()}
+
+
+def _held_out(adata: AnnData, key: str | None, run: Run) -> Iterator[str]:
+    if run.evaluation is None:
+        return
+    for name in BY_KIND[run.kind.kind]:
+        if name != "calibration" or get.predictions(adata, key)["score"].between(0, 1).all():
+            yield name
+    if "gain" in run.evaluation.figures:
+        yield "gain"
+    if "p_value" in run.evaluation.figures:
+        yield "permutations"
+    if len(get.sizes(adata, key)):
+        yield "sizes"
+
+
+def _markers(run: Run) -> Iterator[str]:
+    if run.markers:
+        yield "markers"
+        if run.evaluation:
+            yield "stability"
+
+
+def _selection(run: Run) -> Iterator[str]:
+    if "iterations" in run.tables and len(run.tables["features"]):
+        yield from ("survival", "weights", "feature_count", "selection_score", "convergence")
+    if "sweep" in run.tables:
+        yield "threshold"
+
+
+def _image(name: str, adata: AnnData, key: str | None, folder: Path) -> Image:
+    draw: Callable[..., object] = getattr(pl, name)
+    draw(adata, key, save=folder / "figure.svg")
+    encoded = base64.b64encode((folder / "figure.svg").read_bytes()).decode()
+    return Image(name, CAPTIONS[name], f"data:image/svg+xml;base64,{encoded}")

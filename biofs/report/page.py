@@ -1,0 +1,82 @@
+"""Filling in the report's template."""
+
+from dataclasses import asdict
+from functools import cache
+from typing import Any
+
+import jinja2
+import pandas as pd
+from anndata import AnnData
+
+from biofs import get, tl
+from biofs.base.files import PathLike, atomic
+from biofs.get._matrix import MOST_MARKERS
+from biofs.get._plotting import gene_symbols
+from biofs.get._verdict import HIGH_STABILITY, interval
+from biofs.report.figures import figures
+from biofs.report.methods import Citations, method_name
+
+RUNNERS_UP = 10
+TWIN_CORRELATION = 0.7
+
+
+def write_report(
+    adata: AnnData, path: PathLike, key: str | None = None, *, findings: pd.DataFrame | None = None
+) -> None:
+    """Write a run as one HTML file that holds no script and asks for nothing outside itself.
+
+    Parameters
+    ----------
+    key
+        The run; by default the only one, or else `"stackfeat"`.
+    findings
+        The table of `tl.check`, which is run if it is not given.
+    """
+    run, verdict = get.run(adata, key), get.verdict(adata, key)
+    findings = tl.check(adata, **asdict(run.settings)) if findings is None else findings
+    substitutes = get.substitutes(adata, key, least=TWIN_CORRELATION)
+    table = get.markers(adata, key, runners_up=RUNNERS_UP)
+    table["symbol"] = gene_symbols(adata, list(table.index))
+    if "with_twins" in substitutes:
+        table["with_twins"] = substitutes.groupby("marker")["with_twins"].first().reindex(table.index)
+        table["trades_places"] = (table["outer_frequency"] < HIGH_STABILITY) & (table["with_twins"] >= HIGH_STABILITY)
+    rows = table.reset_index().to_dict("records")
+    substitutes["symbol"] = gene_symbols(adata, list(substitutes["substitute"]))
+    page = _template().render(
+        run=run,
+        method=method_name(run),
+        verdict=verdict,
+        has_signal=not verdict[0].startswith("No "),
+        performance=get.performance(adata, key) if run.evaluation else {},
+        markers={row["feature"]: row for row in rows if row["selected"]},
+        runners_up=[row for row in rows if not row["selected"]],
+        substitutes=substitutes.to_dict("records"),
+        twin_correlation=TWIN_CORRELATION,
+        most_searched=MOST_MARKERS,
+        sizes=get.sizes(adata, key).reset_index().to_dict("records") if run.evaluation else [],
+        figures=figures(adata, key),
+        findings=findings.to_dict("records"),
+        notes=list(dict.fromkeys(run.notes + (run.evaluation.options["notes"] if run.evaluation else []))),
+        cite=Citations(),
+        command=get.command(adata, key),
+        python=get.python(adata, key),
+    )
+    with atomic(path) as draft:
+        draft.write_text(page, "utf-8")
+
+
+def _number(value: Any, form: str = ".2f") -> str:
+    return "–" if pd.isna(value) else format(value, form)
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("biofs.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": _number, "interval": interval}
+    return environment.get_template("report.html.jinja")
