@@ -1,0 +1,146 @@
+"""The matrix as the checks see it, and findings on its scale, its empty samples and its feature names."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from biofs.base.errors import listing
+from biofs.base.types import Floats, Matrix
+from biofs.kernels.correlations import Correlations
+from biofs.kernels.dense import blocks, dense_columns, standardised
+from biofs.model.transform import SCALES, Transform, detect_transform
+from biofs.tl._check_design import NOTE, PROBLEM, Design, Finding
+
+MOST_PROFILES = 2000  # checks that compare every pair of samples stop here
+FEWEST_FEATURES, MOST_FEATURES = 50, 1000  # in a profile
+LOG_TOP, LINEAR_TOP = 25, 1000  # a sample's highest value is below the one on a log scale, above the other if linear
+
+_MONTH = r"(?:jan|feb|m[aä]r|mrz|apr|ma[iy]|jun|jul|aug|sept?|o[ck]t|nov|de[cz])"
+DATES = re.compile(
+    rf"^(?:\d\d?[-./ ] ?{_MONTH}(?:[-./ ]\d+)?|{_MONTH}[-/ ]\d\d|\d{{4}}-\d\d-\d\d(?:[ T]00:00:00)?"
+    r"|\d\d?[/.]\d\d?[/.](?:19|20)\d\d|\d[.,]\d\dE\+\d\d)(?:[-._]\d)?$",
+    re.IGNORECASE | re.MULTILINE,
+)
+DAY_NUMBERS = re.compile(r"^(?:3[6-9]|4\d)\d{3}$", re.MULTILINE)  # as spreadsheets store dates from 1998 to 2036
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """The untransformed matrix of the samples in use, and summaries of it that are each made once."""
+
+    X: Matrix
+    features: pd.Index
+
+    @cached_property
+    def scale(self) -> str:
+        return detect_transform(self.X)
+
+    @cached_property
+    def correlations(self) -> Correlations:
+        return Correlations(self.X)
+
+    @cached_property
+    def samples(self) -> pd.DataFrame:
+        """Each sample's total and highest value, and how many of its values are missing and non-zero."""
+        n, p = self.X.shape
+        parts = []
+        for rows in blocks(n, self.X.nnz // n if sparse.issparse(self.X) else p):
+            block = self.X[rows].copy()
+            stored = block.data if sparse.issparse(block) else block
+            gaps = np.isnan(stored)
+            missing = (block != block).sum(axis=1) if gaps.any() else np.zeros(block.shape[0])
+            stored[gaps] = 0
+            highest = block.max(axis=1).toarray() if sparse.issparse(block) else block.max(axis=1)
+            each = (block.sum(axis=1, dtype=np.float64), highest, missing, (block != 0).sum(axis=1))
+            parts.append(np.column_stack([np.ravel(summary) for summary in each]))
+        return pd.DataFrame(np.vstack(parts), columns=["total", "highest", "missing", "nonzero"])
+
+    @cached_property
+    def profiles(self) -> Floats | None:
+        """Some well-measured features, logged and standardised, by which to tell how alike two samples are."""
+        varying = np.flatnonzero(self.correlations.varies)
+        if self.X.shape[0] > MOST_PROFILES or len(varying) < FEWEST_FEATURES:
+            return None
+        by_level = varying[np.argsort(-self.correlations.mean[varying], kind="stable")]
+        upper = by_level[: max(MOST_FEATURES, len(varying) // 2)]
+        values = dense_columns(self.X, np.sort(upper[:: -(-len(upper) // MOST_FEATURES)]))
+        values = Transform("none" if self.scale == "none" else "log2").apply(values)
+        # A sample's overall level says how much was loaded, not whose it is.
+        return standardised(values - np.nansum(values, axis=1, keepdims=True) / _n_known(values))
+
+
+def _n_known(values: Floats) -> Floats:
+    return np.asarray(np.maximum((~np.isnan(values)).sum(axis=1, keepdims=True), 1))
+
+
+def scale(design: Design, values: Values, declared: str | None) -> Iterator[Finding]:
+    """A scale that `transform="auto"` handles is no finding; a transform that does not suit the values is."""
+    chosen = design.settings.transform or "none"
+    highest = values.samples["highest"].to_numpy()
+    logged, linear = (highest > 0) & (highest < LOG_TOP), highest > LINEAR_TOP
+    is_wide = values.X.shape[1] >= FEWEST_FEATURES and values.samples["nonzero"].median() > values.X.shape[1] / 2
+    if is_wide and values.scale != "counts" and logged.any() and linear.any() and (logged | linear).mean() > 0.9:
+        yield Finding(
+            "mixed_scales",
+            PROBLEM,
+            f"The samples seem to be on two scales: {logged.sum():,} stay below {LOG_TOP}, as logs do "
+            f"({listing(design.obs.index[logged], 3)}), and {linear.sum():,} pass {LINEAR_TOP:,}. "
+            "Every feature then tells the two sets apart.",
+            "Bring all the samples to one scale, or keep one set with --where.",
+        )
+    if chosen in ("auto", declared, values.scale) or (chosen == "counts" and values.scale == "log2"):
+        return
+    if values.scale == "none":
+        if highest.max() > LOG_TOP:
+            return
+        effect = "A second log flattens the differences, and negative values are lost."
+    elif values.scale == "counts":
+        effect = "Samples are not scaled, so their sequencing depth can pass for signal."
+    else:
+        effect = "Without a log, a few high values can decide which markers are chosen."
+    yield Finding(
+        "scale",
+        NOTE,
+        f"The values look like {SCALES[values.scale]}, but the transform is {chosen!r}. {effect}",
+        "Use transform='auto' (--transform auto), unless you know the scale to be otherwise.",
+    )
+
+
+def empty_samples(design: Design, values: Values) -> Iterator[Finding]:
+    samples, p = values.samples, values.X.shape[1]
+    # Among a few features, or very sparse ones, a row of zeros is an ordinary result.
+    empty = (samples["missing"] > 0.9 * p) | ((samples["nonzero"] == 0) & (samples["nonzero"].median() >= 20))
+    if empty.any():
+        yield Finding(
+            "empty_samples",
+            PROBLEM,
+            f"Next to nothing was measured in {empty.sum():,} of the samples "
+            f"({listing(design.obs.index[empty.to_numpy()], 3)}). They are scored as if they had been measured.",
+            "Leave them out; in Python, biofs.pp.filter_samples does.",
+        )
+
+
+def date_names(adata: AnnData) -> Iterator[Finding]:
+    found: list[str] = []
+    for names in (adata.var_names, *([adata.var["symbol"].dropna()] if "symbol" in adata.var else [])):
+        text = "\n".join(map(str, names.tolist()))
+        dates = DATES.findall(text)
+        days = DAY_NUMBERS.findall(text)
+        # Among ids that are numbers anyway, such a number is an id.
+        if days and len(re.findall(r"^\d+$", text, re.MULTILINE)) == len(days):
+            dates += days
+        found += dates if len(dates) <= len(names) / 2 else []
+    if found := list(dict.fromkeys(found)):
+        yield Finding(
+            "date_names",
+            NOTE,
+            f"A spreadsheet seems to have turned gene names into dates or numbers: {listing(found)}. The score is "
+            "unaffected, but such a marker cannot be identified: 1-Mar may be MARCH1 or MARC1.",
+            "Export the table again from its source, with the names as text or with Ensembl or Entrez ids.",
+        )
