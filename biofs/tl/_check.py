@@ -8,6 +8,7 @@ from anndata import AnnData
 
 from biofs.base.errors import InputError, unknown
 from biofs.model.transform import SCALES
+from biofs.pp.shared import DECLARED, require_anndata
 from biofs.study.load import feature_positions
 from biofs.study.matrix import load_matrix
 from biofs.study.settings import as_list
@@ -15,7 +16,7 @@ from biofs.tl._check_confounding import annotation, batches, measurement
 from biofs.tl._check_design import PROBLEM, Design, Finding, duplicate_names, read_design, refusal, refusals
 from biofs.tl._check_duplicates import duplicate_groups
 from biofs.tl._check_leaks import leaks
-from biofs.tl._check_outcomes import annotation_of, outcomes
+from biofs.tl._check_outcomes import outcomes
 from biofs.tl._check_samples import duplicates, patients, single_cells
 from biofs.tl._check_values import Values, date_names, empty_samples, scale
 from biofs.tl._shared import split_options, with_study_docs
@@ -40,7 +41,7 @@ def check(adata: AnnData, outcome: str | Sequence[str] | None = None, **study_op
     A row for each finding, problems first, and none for a clean study: `check` (a stable name), `level`
     (`"problem"` or `"note"`), `finding` (what it means for the result) and `advice`.
     """
-    obs = annotation_of(adata)
+    require_anndata(adata)
     settings, _ = split_options(as_list(outcome), study_options)
     if settings.transform not in (None, "auto", *SCALES):
         raise unknown("transform", settings.transform, ("auto", *SCALES))
@@ -49,7 +50,7 @@ def check(adata: AnnData, outcome: str | Sequence[str] | None = None, **study_op
         raise unknown("layer", settings.layer, layers)
     if settings.references is not None and adata.n_vars and adata.var_names.is_unique:
         feature_positions(adata.var, [str(name) for name in as_list(settings.references)])
-    findings = sorted(_findings(adata, read_design(obs, settings)), key=lambda each: each.level != PROBLEM)
+    findings = sorted(_findings(adata, read_design(adata.obs, settings)), key=lambda each: each.level != PROBLEM)
     return pd.DataFrame(findings, columns=list(Finding._fields), dtype=object)
 
 
@@ -79,7 +80,7 @@ def _findings(adata: AnnData, design: Design) -> Iterator[Finding]:
     if values is not None:
         yield from duplicates(design, values)
         yield from empty_samples(design, values)
-        yield from scale(design, values, adata.uns.get("biofs_transform") if layer is None else None)
+        yield from scale(design, values, adata.uns.get(DECLARED) if layer is None else None)
     if cohort is not None:
         if values is not None:
             yield from leaks(cohort.outcome, values)

@@ -9,6 +9,7 @@ from anndata import AnnData
 from biofs.base.errors import InputError
 from biofs.outcomes import Continuous, parse_outcome
 from biofs.outcomes.parse import CONTROL_WORDS, MOST_CLASSES, labels
+from biofs.pp.shared import require_anndata
 from biofs.tl._check_columns import DEMOGRAPHIC_WORDS, ID_WORDS, OUTCOME_WORDS, Column, vocabulary, words
 
 ENDPOINT_WORDS = vocabulary("os dfs pfs rfs dss dmfs efs pfi dfi")
@@ -41,8 +42,8 @@ def outcomes(adata: AnnData) -> pd.DataFrame:
     a few whole numbers), `description`, `classes` (of two, the case first; empty unless it is made of classes) and
     `event` (for survival, which is listed under its time; otherwise empty).
     """
-    obs = annotation_of(adata)
-    obs = obs.loc[:, ~obs.columns.duplicated()].rename(columns=str)
+    require_anndata(adata)
+    obs = adata.obs.loc[:, ~adata.obs.columns.duplicated()].rename(columns=str)
     columns = [Column.of(column) for _, column in obs.items() if column.dtype.kind != "M"]
     columns = [column for column in columns if _could_be_outcome(column)]
     scored = []
@@ -51,12 +52,6 @@ def outcomes(adata: AnnData) -> pd.DataFrame:
             scored.append((_likelihood(candidate, column), candidate))
     ordered = [candidate for _, candidate in sorted(scored, key=lambda pair: -pair[0])]
     return pd.DataFrame(ordered, columns=list(Candidate._fields)).set_index("column")
-
-
-def annotation_of(adata: AnnData) -> pd.DataFrame:
-    if not isinstance(adata, AnnData):
-        raise InputError(f"Expected an AnnData, not {type(adata).__name__}. Load the data with biofs.read.")
-    return adata.obs
 
 
 def _could_be_outcome(column: Column) -> bool:
@@ -127,7 +122,7 @@ def _likelihood(candidate: Candidate, column: Column) -> float:
     name = words(candidate.column)
     has_control = any(CONTROL_WORDS.search(label.casefold()) for label in candidate.classes if len(label) > 3)
     points = {
-        "survival": 9 * bool(candidate.event),
+        "survival": 12 * bool(candidate.event),
         "outcome's name": 3 * bool(name & OUTCOME_WORDS) + 2 * bool(name and name <= OUTCOME_WORDS),
         "label": 2 * bool(name & {"label", "target"}),
         "clinical name": bool(name & CLINICAL_WORDS),

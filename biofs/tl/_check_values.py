@@ -13,8 +13,9 @@ from scipy import sparse
 from biofs.base.errors import listing
 from biofs.base.types import Floats, Matrix
 from biofs.kernels.correlations import Correlations
-from biofs.kernels.dense import blocks, dense_columns, standardised
+from biofs.kernels.dense import dense_columns, standardised
 from biofs.model.transform import SCALES, Transform, detect_transform
+from biofs.pp.shared import tally
 from biofs.tl._check_design import NOTE, PROBLEM, Design, Finding
 
 MOST_PROFILES = 2000  # checks that compare every pair of samples stop here
@@ -47,19 +48,8 @@ class Values:
 
     @cached_property
     def samples(self) -> pd.DataFrame:
-        """Each sample's total and highest value, and how many of its values are missing and non-zero."""
-        n, p = self.X.shape
-        parts = []
-        for rows in blocks(n, self.X.nnz // n if sparse.issparse(self.X) else p):
-            block = self.X[rows].copy()
-            stored = block.data if sparse.issparse(block) else block
-            gaps = np.isnan(stored)
-            missing = (block != block).sum(axis=1) if gaps.any() else np.zeros(block.shape[0])
-            stored[gaps] = 0
-            highest = block.max(axis=1).toarray() if sparse.issparse(block) else block.max(axis=1)
-            each = (block.sum(axis=1, dtype=np.float64), highest, missing, (block != 0).sum(axis=1))
-            parts.append(np.column_stack([np.ravel(summary) for summary in each]))
-        return pd.DataFrame(np.vstack(parts), columns=["total", "highest", "missing", "nonzero"])
+        """Each sample's total, and how many of its values are missing and non-zero."""
+        return pd.DataFrame(dict(zip(("total", "missing", "nonzero"), tally(self.X, 1), strict=True)))
 
     @cached_property
     def profiles(self) -> Floats | None:
@@ -82,7 +72,7 @@ def _n_known(values: Floats) -> Floats:
 def scale(design: Design, values: Values, declared: str | None) -> Iterator[Finding]:
     """A scale that `transform="auto"` handles is no finding; a transform that does not suit the values is."""
     chosen = design.settings.transform or "none"
-    highest = values.samples["highest"].to_numpy()
+    highest = values.X.max(axis=1).toarray().ravel() if sparse.issparse(values.X) else np.fmax.reduce(values.X, axis=1)
     logged, linear = (highest > 0) & (highest < LOG_TOP), highest > LINEAR_TOP
     is_wide = values.X.shape[1] >= FEWEST_FEATURES and values.samples["nonzero"].median() > values.X.shape[1] / 2
     if is_wide and values.scale != "counts" and logged.any() and linear.any() and (logged | linear).mean() > 0.9:
@@ -94,10 +84,13 @@ def scale(design: Design, values: Values, declared: str | None) -> Iterator[Find
             "Every feature then tells the two sets apart.",
             "Bring all the samples to one scale, or keep one set with --where.",
         )
-    if chosen in ("auto", declared, values.scale) or (chosen == "counts" and values.scale == "log2"):
+    # A declaration is trusted, unless raw counts were put back into X after it was made.
+    if declared is not None and chosen in ("auto", declared):
+        chosen = declared if values.scale == "counts" else "auto"
+    if chosen in ("auto", values.scale) or (chosen == "counts" and values.scale == "log2"):
         return
     if values.scale == "none":
-        if highest.max() > LOG_TOP:
+        if (highest > LOG_TOP).any():
             return
         effect = "A second log flattens the differences, and negative values are lost."
     elif values.scale == "counts":
@@ -108,7 +101,7 @@ def scale(design: Design, values: Values, declared: str | None) -> Iterator[Find
         "scale",
         NOTE,
         f"The values look like {SCALES[values.scale]}, but the transform is {chosen!r}. {effect}",
-        "Use transform='auto' (--transform auto), unless you know the scale to be otherwise.",
+        f"Use transform={values.scale!r} (--transform {values.scale}), unless you know the scale to be otherwise.",
     )
 
 
