@@ -1,7 +1,7 @@
 """The features of a dense or sparse matrix, filled and standardised as they are read.
 
-One float32 copy serves every fold and thread. A fold brings its own `Scaling`, and vectors that span all the samples
-and are zero outside it.
+One float32 copy serves every fold and thread. A fold brings its own medians, means and SDs, and vectors that span
+all the samples and are zero outside it.
 """
 
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from biofs.kernels.enet_lanes import (
     Lanes,
     aligned_zeros,
     allocating_kernel,
+    inline_kernel,
     kernel,
     load,
     repeat,
@@ -24,6 +25,7 @@ from biofs.kernels.enet_lanes import (
 )
 
 _BLOCK_VALUES = 1 << 17  # copied at a time, to stay in cache
+_SPAN = 1024  # samples multiplied at a time, so that a tile of vectors stays in the fastest cache
 _TILE = 6  # vectors that share one read of a dense column: five folds and the final fit
 
 
@@ -38,9 +40,10 @@ class Columns(NamedTuple):
     n_features: int
 
 
-class Scaling(NamedTuple):
-    """What one set of rows says about each feature."""
+class Standardised(NamedTuple):
+    """The columns, and what one set of rows says about each."""
 
+    columns: Columns
     fill: Floats  # stands in for a missing value
     centre: Floats
     factor: Floats  # 1 / SD, or 0 for a constant feature
@@ -86,17 +89,17 @@ def _units(low: Floats, high: Floats) -> tuple[Floats, Floats]:
 
 
 @allocating_kernel
-def learn_scaling(columns: Columns, rows: Ints, weights: Floats) -> Scaling:
-    """Medians, means and population SDs over `rows`. `weights` is 1 / len(rows) there and 0 elsewhere."""
+def standardise(columns: Columns, rows: Ints, weights: Floats) -> Standardised:
+    """Learn medians, means and population SDs on `rows`. `weights` is 1 / len(rows) there and 0 elsewhere."""
     table = aligned_zeros(3, columns.n_features)
-    scaling = Scaling(table[0], table[1], table[2])
-    scratch = aligned_zeros(2, len(weights))
-    _learn_scaling(columns, rows, weights, scaling, scratch)
-    return scaling
+    matrix = Standardised(columns, table[0], table[1], table[2])
+    _learn(matrix, rows, weights, aligned_zeros(2, len(weights)))
+    return matrix
 
 
 @kernel
-def _learn_scaling(columns: Columns, rows: Ints, weights: Floats, scaling: Scaling, scratch: Floats) -> None:
+def _learn(matrix: Standardised, rows: Ints, weights: Floats, scratch: Floats) -> None:
+    columns = matrix.columns
     column, spare = scratch[0], scratch[1]
     for feature in range(columns.n_features):
         if columns.is_dense:
@@ -127,13 +130,13 @@ def _learn_scaling(columns: Columns, rows: Ints, weights: Floats, scaling: Scali
             squares += weighted * deviation
         rounding = total(deviations)
         variance = total(squares) - rounding * rounding
-        scaling.fill[feature], scaling.centre[feature] = fill, mean
-        scaling.factor[feature] = np.float32(1) / np.sqrt(variance) if variance > 0 else np.float32(0)
+        matrix.fill[feature], matrix.centre[feature] = fill, mean
+        matrix.factor[feature] = np.float32(1) / np.sqrt(variance) if variance > 0 else np.float32(0)
 
 
 @kernel
 def _median(column: Floats, rows: Ints, values: Floats) -> np.float32:
-    """The median of the values present in `rows`, or 0. It selects in place: `np.median` allocates and compiles slowly."""
+    """The median of the values present in `rows`, or 0. It works in `values`; `np.median` would allocate."""
     count = 0
     for row in rows:
         values[count] = column[row]
@@ -153,7 +156,7 @@ def _median(column: Floats, rows: Ints, values: Floats) -> np.float32:
     lower = values[(count - 1) // 2]
     for i in range((count - 1) // 2):
         lower = max(lower, values[i])
-    return (lower + values[middle]) / np.float32(2)
+    return np.float32((lower + values[middle]) / 2)
 
 
 @kernel
@@ -171,10 +174,11 @@ def _filled(block: Lanes, fill: np.float32) -> Lanes:
     return where(block != block, fill, block)
 
 
-@kernel
-def add_column(columns: Columns, scaling: Scaling, feature: int, amount: np.float32, out: Floats) -> None:
+@inline_kernel
+def add_column(matrix: Standardised, feature: int, amount: np.float32, out: Floats) -> None:
     """Add a multiple of a standardised feature to `out`, up to a constant that the caller's centring removes."""
-    fill, centre, amount = scaling.fill[feature], scaling.centre[feature], amount * scaling.factor[feature]
+    columns = matrix.columns
+    fill, centre, amount = matrix.fill[feature], matrix.centre[feature], amount * matrix.factor[feature]
     if columns.is_dense:
         for i in range(0, len(out), LANES):
             store(out, i, load(out, i) + (_filled(load(columns.dense, (feature, i)), fill) - centre) * amount)
@@ -185,48 +189,46 @@ def add_column(columns: Columns, scaling: Scaling, feature: int, amount: np.floa
 
 
 @allocating_kernel
-def multiply(columns: Columns, scaling: Scaling, features: Ints, vectors: Floats, out: Floats) -> None:
-    """Set `out[v, k]` to the product of `vectors[v]`, which must sum to zero, and standardised feature `features[k]`."""
-    if columns.is_dense:
-        _multiply_dense(columns.dense, scaling, features, vectors, out)
+def multiply(matrix: Standardised, features: Ints, vectors: Floats, out: Floats) -> None:
+    """Set `out[v, k]` to the product of `vectors[v]`, which must sum to zero, and feature `features[k]`."""
+    if matrix.columns.is_dense:
+        for start in range(0, vectors.shape[1], _SPAN):
+            for first in range(0, len(vectors), _TILE):
+                _multiply_tile(matrix, features, vectors, first, start, out)
     else:
-        _multiply_sparse(columns, scaling, features, vectors, out, aligned_zeros(vectors.shape[1] + 1, LANES))
+        _multiply_sparse(matrix, features, vectors, out, aligned_zeros(vectors.shape[1] + 1, LANES))
 
 
 @kernel
-def _multiply_dense(dense: Floats, scaling: Scaling, features: Ints, vectors: Floats, out: Floats) -> None:
-    last = len(vectors) - 1
-    for v0 in range(0, len(vectors), _TILE):
-        # A short tile repeats its last vector.
-        v1, v2, v3, v4, v5 = (
-            min(v0 + 1, last),
-            min(v0 + 2, last),
-            min(v0 + 3, last),
-            min(v0 + 4, last),
-            min(v0 + 5, last),
-        )
-        for k in range(len(features)):
-            feature = features[k]
-            fill, centre, factor = scaling.fill[feature], scaling.centre[feature], scaling.factor[feature]
-            s0 = s1 = s2 = s3 = s4 = s5 = repeat(0)
-            for i in range(0, vectors.shape[1], LANES):
-                block = _filled(load(dense, (feature, i)), fill) - centre
-                s0 += block * load(vectors, (v0, i))
-                s1 += block * load(vectors, (v1, i))
-                s2 += block * load(vectors, (v2, i))
-                s3 += block * load(vectors, (v3, i))
-                s4 += block * load(vectors, (v4, i))
-                s5 += block * load(vectors, (v5, i))
-            out[v0, k], out[v1, k], out[v2, k] = total(s0) * factor, total(s1) * factor, total(s2) * factor
-            out[v3, k], out[v4, k], out[v5, k] = total(s3) * factor, total(s4) * factor, total(s5) * factor
+def _multiply_tile(matrix: Standardised, features: Ints, vectors: Floats, first: int, start: int, out: Floats) -> None:
+    """Take six vectors from `first` over one span of samples from `start`. A short tile repeats its last vector."""
+    dense, last, end = matrix.columns.dense, len(vectors) - 1, min(start + _SPAN, vectors.shape[1])
+    v0, v1, v2 = first, min(first + 1, last), min(first + 2, last)
+    v3, v4, v5 = min(first + 3, last), min(first + 4, last), min(first + 5, last)
+    for k in range(len(features)):
+        feature = features[k]
+        fill, centre, factor = matrix.fill[feature], matrix.centre[feature], matrix.factor[feature]
+        s0 = s1 = s2 = s3 = s4 = s5 = repeat(0)
+        for i in range(start, end, LANES):
+            block = _filled(load(dense, (feature, i)), fill) - centre
+            s0 += block * load(vectors, (v0, i))
+            s1 += block * load(vectors, (v1, i))
+            s2 += block * load(vectors, (v2, i))
+            s3 += block * load(vectors, (v3, i))
+            s4 += block * load(vectors, (v4, i))
+            s5 += block * load(vectors, (v5, i))
+        t0, t1, t2 = total(s0) * factor, total(s1) * factor, total(s2) * factor
+        t3, t4, t5 = total(s3) * factor, total(s4) * factor, total(s5) * factor
+        if start > 0:
+            t0, t1, t2 = t0 + out[v0, k], t1 + out[v1, k], t2 + out[v2, k]
+            t3, t4, t5 = t3 + out[v3, k], t4 + out[v4, k], t5 + out[v5, k]
+        out[v0, k], out[v1, k], out[v2, k], out[v3, k], out[v4, k], out[v5, k] = t0, t1, t2, t3, t4, t5
 
 
 @kernel
-def _multiply_sparse(
-    columns: Columns, scaling: Scaling, features: Ints, vectors: Floats, out: Floats, by_sample: Floats
-) -> None:
+def _multiply_sparse(matrix: Standardised, features: Ints, vectors: Floats, out: Floats, by_sample: Floats) -> None:
     """With one vector in each lane of `by_sample`, a stored value costs one cache line. Its last row takes the sums."""
-    n_samples = vectors.shape[1]
+    columns, n_samples = matrix.columns, vectors.shape[1]
     for first in range(0, len(vectors), LANES):
         count = min(LANES, len(vectors) - first)
         for sample in range(n_samples):
@@ -234,10 +236,10 @@ def _multiply_sparse(
                 by_sample[sample, lane] = vectors[first + lane, sample]
         for k in range(len(features)):
             feature = features[k]
-            fill, sums = scaling.fill[feature], repeat(0)
+            fill, sums = matrix.fill[feature], repeat(0)
             for entry in range(columns.starts[feature], columns.starts[feature + 1]):
                 value = columns.values[entry]
                 sums += load(by_sample, (columns.samples[entry], 0)) * (fill if np.isnan(value) else value)
-            store(by_sample, (n_samples, 0), sums * scaling.factor[feature])
+            store(by_sample, (n_samples, 0), sums * matrix.factor[feature])
             for lane in range(count):
                 out[first + lane, k] = by_sample[n_samples, lane]

@@ -89,7 +89,9 @@ class Engine:
         train[-1, rows] = 1 / len(rows)
         targets = np.zeros((problem.targets.shape[1], train.shape[1]), np.float32)
         targets[:, rows] = (problem.targets - problem.targets[0]).T
-        alphas, table = cross_validate(self._columns, self._covariates, rows, targets, train, test, self._l1_ratio)
+        ridge = (1 - self._l1_ratio) / self._l1_ratio
+        penalties, table = cross_validate(self._columns, self._covariates, rows, targets, train, test, ridge)
+        alphas = penalties / self._l1_ratio
         chosen = [np.flatnonzero(row != 0) for row in table]
         return [
             Fit(float(a), features, row[features].astype(float))

@@ -15,6 +15,8 @@ from biofs.kernels.enet_lanes import (
     aligned_zeros,
     allocating_kernel,
     any_lane,
+    copy,
+    inline_kernel,
     kernel,
     load,
     repeat,
@@ -47,22 +49,41 @@ class Net(NamedTuple):
 @allocating_kernel
 def empty_net(capacity: int) -> Net:
     """A net with no features, and room for a whole number of blocks of them."""
-    rows, numbers = aligned_zeros(8, capacity), np.zeros((3, capacity + LANES), np.uint32)
-    size = np.zeros(1, np.int64)
-    gram = aligned_zeros(capacity, capacity)
-    return Net(
-        size, numbers[0], gram, rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6], rows[7], numbers[1]
-    )
+    size, numbers = np.zeros(1, np.int64), np.zeros((2, capacity), np.uint32)
+    gram, v = aligned_zeros(capacity, capacity), aligned_zeros(8, capacity)
+    return Net(size, numbers[0], gram, v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7], numbers[1])
+
+
+@allocating_kernel
+def enlarged(net: Net, capacity: int) -> Net:
+    """A copy with more room."""
+    larger = empty_net(capacity)
+    larger.size[0] = net.size[0]
+    copy(net.coefficients, larger.coefficients)
+    copy(net.correlations, larger.correlations)
+    copy(net.earlier, larger.earlier)
+    copy(net.verified, larger.verified)
+    for slot in range(net.size[0]):
+        larger.features[slot] = net.features[slot]
+        copy(net.gram[slot], larger.gram[slot])
+    return larger
+
+
+@inline_kernel
+def list_nonzero(net: Net, vector: Floats) -> int:
+    """Put the slots where `vector` is not zero at the front of `net.slots`, and count them."""
+    count = 0
+    for slot in range(net.size[0]):
+        net.slots[np.uint64(count)] = slot
+        count += vector[slot] != 0
+    return count
 
 
 @kernel
 def _gram_times(net: Net, vector: Floats, out: Floats) -> None:
     """Set `out` to `G vector`, reading only the rows for non-zero entries, four at a time."""
     size, gram, slots = net.size[0], net.gram, net.slots
-    count = 0
-    for slot in range(size):
-        slots[count] = slot
-        count += vector[slot] != 0
+    count = list_nonzero(net, vector)
     for i in range(0, size, LANES):
         store(out, i, 0)
     for k in range(0, count - 3, 4):
@@ -75,13 +96,13 @@ def _gram_times(net: Net, vector: Floats, out: Floats) -> None:
         _add_gram_row(net, slots[k], vector[slots[k]], out)
 
 
-@kernel
+@inline_kernel
 def _add_gram_row(net: Net, slot: int, amount: np.float32, out: Floats) -> None:
     for i in range(0, net.size[0], LANES):
         store(out, i, load(out, i) + load(net.gram, (slot, i)) * amount)
 
 
-@kernel
+@inline_kernel
 def _take_step(net: Net, length: float) -> None:
     for i in range(0, net.size[0], LANES):
         store(net.coefficients, i, load(net.coefficients, i) + load(net.step, i) * length)
@@ -143,7 +164,7 @@ def _find_downhill(net: Net, l1: float, l2: float) -> tuple[float, float]:
     return np.float64(total(squares)), np.float64(total(support))
 
 
-@kernel
+@inline_kernel
 def _plan_step(net: Net, l2: float, steepness: float) -> tuple[float, bool]:
     """Replace the last step by the best mix of it and the downhill direction.
 
@@ -181,10 +202,10 @@ def _step_to_zero(net: Net, l2: float, gain: float) -> None:
     change = 1.0
     while change > 0:
         length /= 2
-        count = 0
-        for slot in range(net.size[0]):
-            net.slots[count] = slot
-            count += (net.coefficients[slot] + np.float32(length) * net.step[slot]) * net.coefficients[slot] < 0
+        for i in range(0, net.size[0], LANES):
+            coefficient = load(net.coefficients, i)
+            store(net.gram_downhill, i, where((coefficient + load(net.step, i) * length) * coefficient < 0, 1, 0))
+        count = list_nonzero(net, net.gram_downhill)  # that vector is spent, and here marks the crossings
         change = -abs(gain) * length * (1 - length / 2)
         for slot in net.slots[:count]:
             excess = net.coefficients[slot] + length * net.step[slot]

@@ -2,7 +2,7 @@
 
 The engine's loops are about a hundred elements long. At that length an automatically vectorised loop spends most of
 its time in overlap checks and remainders, so the engine pads its arrays to whole blocks and names its vectors itself.
-LLVM splits them to fit any processor. Lanes take `+ - * < > !=` and `abs`; a number stands for sixteen copies of itself.
+LLVM splits them to fit any processor. Lanes take `+ - * < > !=` and `abs`, and a number stands for sixteen copies.
 """
 
 import operator
@@ -31,6 +31,12 @@ def kernel(function: Function) -> Function:
     return function
 
 
+def inline_kernel(function: Function) -> Function:
+    """As `kernel`, for a function so brief that passing its arrays would cost more than its work."""
+    register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True, forceinline=True)(function)
+    return function
+
+
 def allocating_kernel(function: Function) -> Function:
     """Compile a function that makes arrays into the kernels that call it."""
     register_jitable(_nrt=True, error_model="numpy", no_cfunc_wrapper=True)(function)
@@ -41,6 +47,13 @@ def allocating_kernel(function: Function) -> Function:
 def padded(length: int) -> int:
     """Round up to whole blocks of lanes."""
     return (length + LANES - 1) // LANES * LANES
+
+
+@kernel
+def copy(source: Floats, out: Floats) -> None:
+    """Copy a padded vector to the start of `out`."""
+    for i in range(0, len(source), LANES):
+        store(out, i, load(source, i))
 
 
 @allocating_kernel
@@ -54,7 +67,7 @@ def aligned_zeros(height: int, width: int) -> Floats:
 
 class _Vector(types.Type):
     def __init__(self, name: str, layout: ir.VectorType) -> None:
-        super().__init__(name)
+        super().__init__(name)  # type: ignore[no-untyped-call]
         self.layout = layout
 
 
@@ -153,8 +166,8 @@ def _total(builder: Any, block: Any) -> Any:
 
 
 def _abs(builder: Any, block: Any) -> Any:
-    fabs = cgutils.get_or_insert_function(builder.module, ir.FunctionType(_FLOATS, [_FLOATS]), f"llvm.fabs.v{LANES}f32")
-    return builder.call(fabs, [block])
+    kind = ir.FunctionType(_FLOATS, [_FLOATS])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.fabs.v{LANES}f32"), [block])
 
 
 def _any(builder: Any, mask: Any) -> Any:

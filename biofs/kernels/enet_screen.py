@@ -1,16 +1,19 @@
 """Which features a fold's net works on: those in its fit, and those forecast to join before the next check."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from biofs.base.types import Floats, Ints
-from biofs.kernels.columns import Columns, Scaling, add_column, multiply
-from biofs.kernels.enet_descent import Net, empty_net
+from biofs.kernels.columns import Standardised, add_column, multiply
+from biofs.kernels.enet_descent import Net, enlarged, list_nonzero
 from biofs.kernels.enet_folds import Fold, adjust, keep_training
 from biofs.kernels.enet_lanes import (
     LANES,
     aligned_zeros,
     allocating_kernel,
     any_lane,
+    copy,
     kernel,
     load,
     padded,
@@ -20,74 +23,103 @@ from biofs.kernels.enet_lanes import (
     where,
 )
 
-_NEAR = 0.95  # a feature is worth a slot when its forecast correlation reaches this share of the L1 penalty
-_ROOM = 24
+_NEAR = 0.98  # a feature is worth a slot when its forecast correlation reaches this share of the penalty
+_ROOM = 32  # at most this many more newcomers in a round than there are features in the fit
 _BATCH = 48  # newcomers whose Gram rows are computed together: whole tiles for both dense and sparse columns
 
 
-@kernel
-def violation(net: Net, correlations: Floats, l1: float, outside: Floats) -> float:
-    """The length of the excess over `l1` among the correlations outside the working set, as a share of `l1`."""
-    for i in range(0, len(outside), LANES):
-        store(outside, i, load(correlations, i))
-    for slot in range(net.size[0]):
-        outside[net.features[slot]] = 0
-    squares = repeat(0)
-    for i in range(0, len(outside), LANES):
-        excess = abs(load(outside, i)) - l1
-        squares += where(excess > 0, excess * excess, 0)
-    return float(np.sqrt(total(squares)) / l1)
+class Screen(NamedTuple):
+    """What is known of all the features. The first five have a row or an entry for each fold."""
 
-
-@kernel
-def forecast(correlations: Floats, before: Floats, reach: float, l1: float, next_l1: float, scores: Floats) -> None:
-    """Score each feature by the larger of its correlation now and `reach` times its last change further on.
-
-    Each is a share of the L1 penalty at that point, so a feature enters the fit at a score of 1.
-    """
-    for i in range(0, len(scores), LANES):
-        now = load(correlations, i)
-        present, future = abs(now) * (1 / l1), abs(now + (now - load(before, i)) * reach) * (1 / next_l1)
-        store(scores, i, where(future > present, future, present))
+    residuals: Floats  # weighted, and zero outside the training samples
+    correlations: Floats  # of the features with the residuals, at the last check
+    penalties: Floats  # at which the residuals were taken
+    past_correlations: Floats  # as they were at the penalties before
+    past_penalties: Floats
+    features: Ints
+    scores: Floats  # scratch space
 
 
 @allocating_kernel
-def renew(
-    net: Net, columns: Columns, scaling: Scaling, fold: Fold, correlations: Floats, scores: Floats, evict: bool
-) -> Net:
-    """Admit the best-scoring features, into the slots of idle ones if `evict`. Spoils `scores`."""
-    size = net.size[0]
-    room = _ROOM + size // 2
+def empty_screen(n_folds: int, n_samples: int, n_features: int) -> Screen:
+    """A screen of zeros."""
+    features = np.zeros(n_features, np.uint32)
+    for feature in range(n_features):
+        features[feature] = feature
+    now, past = aligned_zeros(n_folds, n_features), aligned_zeros(n_folds, n_features)
+    scores = aligned_zeros(1, n_features)[0]
+    return Screen(aligned_zeros(n_folds, n_samples), now, np.zeros(n_folds), past, np.zeros(n_folds), features, scores)
+
+
+@kernel
+def violation(net: Net, screen: Screen, f: int) -> float:
+    """How far the features outside fold `f`'s working set break the optimality conditions, on `descend`'s scale."""
+    correlations, penalty = screen.correlations[f], screen.penalties[f]
+    for slot in range(net.size[0]):
+        net.correlations[slot] = correlations[net.features[slot]]
+        correlations[net.features[slot]] = 0
+    squares = repeat(0)
+    for i in range(0, len(correlations), LANES):
+        excess = abs(load(correlations, i)) - penalty
+        squares += where(excess > 0, excess * excess, 0)
+    for slot in range(net.size[0]):
+        correlations[net.features[slot]] = net.correlations[slot]
+    return float(np.sqrt(total(squares) / (1 + list_nonzero(net, net.coefficients))) / penalty)
+
+
+@allocating_kernel
+def renew(net: Net, matrix: Standardised, fold: Fold, screen: Screen, f: int, ahead: float) -> Net:
+    """Ready fold `f`'s working set for the way to the penalty `ahead`. The net is replaced if it has to grow.
+
+    Newcomers take the slots of idle features, but not while the penalty stands still, so that retries come to an end.
+    """
+    moving = ahead != screen.penalties[f]
+    _forecast(screen, f, ahead)
+    size, room = net.size[0], _ROOM + list_nonzero(net, net.coefficients)
     numbers = np.zeros((2, size + room + 1), np.uint32)
     newcomers, slots = numbers[0], numbers[1]
     vacant = 0
     for slot in range(size):
-        feature = net.features[slot]
-        net.correlations[slot] = correlations[feature]
         slots[vacant] = slot
-        vacant += evict and net.coefficients[slot] == 0 and scores[feature] < _NEAR
-        scores[feature] = 0
-    count = _best_scores(scores, room, newcomers)
+        vacant += moving and net.coefficients[slot] == 0 and screen.scores[net.features[slot]] < _NEAR
+        screen.scores[net.features[slot]] = 0
+    count = _best_scores(screen.scores, room, newcomers)
     for k in range(vacant, count):
-        slots[k] = size + k - vacant
-    size += max(0, count - vacant)
+        slots[k] = size
+        size += 1
     if size > len(net.gram):
-        net = _enlarged(net, padded(min(size + size // 2, columns.n_features)))
+        net = enlarged(net, padded(min(size + size // 3 + LANES, len(screen.features))))
     net.size[0] = size
     for k in range(count):
         net.features[slots[k]] = newcomers[k]
-        net.correlations[slots[k]] = correlations[newcomers[k]]
-        net.earlier[slots[k]] = 0
+    for slot in range(size):  # this also clears the rounding that the net's own correlations have gathered
+        net.correlations[slot] = screen.correlations[f, net.features[slot]]
     for first in range(0, count, _BATCH):
         batch = slots[first : min(count, first + _BATCH)]
         vectors, rows = aligned_zeros(len(batch), len(fold.train)), aligned_zeros(len(batch), size)
-        for k in range(len(batch)):
-            add_column(columns, scaling, np.int64(net.features[batch[k]]), np.float32(1), vectors[k])
-            adjust(fold, vectors[k])
-            keep_training(fold, vectors[k])
-        multiply(columns, scaling, net.features[:size], vectors, rows)
+        _expand(net, matrix, fold, batch, vectors)
+        multiply(matrix, net.features[:size], vectors, rows)
         _insert_rows(net, batch, rows)
     return net
+
+
+@kernel
+def _forecast(screen: Screen, f: int, ahead: float) -> None:
+    """Score each feature by its correlation as a share of the penalty, now or ahead. It enters the fit at 1.
+
+    Correlations are nearly linear in the penalty while the support stays the same, so the last two checks give a line.
+    """
+    correlations, before = screen.correlations[f], screen.past_correlations[f]
+    now, past = screen.penalties[f], screen.past_penalties[f]
+    reach = (now - ahead) / (past - now) if past > now else 0.0
+    for i in range(0, len(correlations), LANES):
+        correlation = load(correlations, i)
+        present = abs(correlation) * (1 / now)
+        future = abs(correlation + (correlation - load(before, i)) * reach) * (1 / ahead)
+        store(screen.scores, i, where(future > present, future, present))
+    if ahead != now:
+        copy(correlations, before)
+        screen.past_penalties[f], screen.penalties[f] = now, ahead
 
 
 @kernel
@@ -111,22 +143,18 @@ def _best_scores(scores: Floats, room: int, best: Ints) -> int:
 
 
 @kernel
+def _expand(net: Net, matrix: Standardised, fold: Fold, slots: Ints, vectors: Floats) -> None:
+    """Write out the features in `slots` so that their products with any feature are entries of the Gram matrix."""
+    for k in range(len(slots)):
+        add_column(matrix, net.features[slots[k]], np.float32(1), vectors[k])
+        adjust(fold, vectors[k])
+        keep_training(fold, vectors[k])
+
+
+@kernel
 def _insert_rows(net: Net, slots: Ints, rows: Floats) -> None:
     for k in range(len(slots)):
-        for i in range(0, net.size[0], LANES):
-            store(net.gram, (slots[k], i), load(rows, (k, i)))
+        copy(rows[k], net.gram[slots[k]])
     for other in range(net.size[0]):
         for k in range(len(slots)):
             net.gram[other, slots[k]] = rows[k, other]
-
-
-@allocating_kernel
-def _enlarged(net: Net, capacity: int) -> Net:
-    larger = empty_net(capacity)
-    for slot in range(net.size[0]):
-        larger.features[slot] = net.features[slot]
-        larger.coefficients[slot], larger.correlations[slot] = net.coefficients[slot], net.correlations[slot]
-        larger.earlier[slot], larger.verified[slot] = net.earlier[slot], net.verified[slot]
-        for i in range(0, net.size[0], LANES):
-            store(larger.gram, (slot, i), load(net.gram, (slot, i)))
-    return larger

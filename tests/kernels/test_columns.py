@@ -8,16 +8,16 @@ from hypothesis.extra.numpy import arrays
 from numba import njit
 from scipy import sparse
 
-from biofs.kernels.columns import add_column, as_columns, learn_scaling, multiply
+from biofs.kernels.columns import add_column, as_columns, multiply, standardise
 from biofs.kernels.enet_lanes import aligned_zeros
 
 
 @njit
 def read_both_ways(columns, rows, weights, features, contrasts, added, multiplied):
-    scaling = learn_scaling(columns, rows, weights)
+    matrix = standardise(columns, rows, weights)
     for feature in range(columns.n_features):
-        add_column(columns, scaling, feature, np.float32(1), added[feature])
-    multiply(columns, scaling, features, contrasts, multiplied)
+        add_column(matrix, feature, np.float32(1), added[feature])
+    multiply(matrix, features, contrasts, multiplied)
 
 
 def assert_standardises(matrix, X, rows):
