@@ -151,19 +151,24 @@ class Correlations:
         values *= self._scale[columns]
         return values
 
+    def held(self, columns: Ints) -> Floats | None:
+        """The unit vectors as columns x samples, unless they would take too much memory."""
+        if self.n_samples * len(columns) > HELD_VALUES:
+            return None
+        held = np.empty((len(columns), self.n_samples))
+        for block in blocks(*held.shape):
+            held[block] = self.unit(columns[block]).T
+        return held
+
     def among(self, columns: Ints) -> Between:
         """A function from two sets of positions in `columns` to the correlations between them."""
-        n = self.n_samples
-        if n * len(columns) <= HELD_VALUES:
-            held = np.empty((len(columns), n))
-            for block in blocks(len(columns), n):
-                held[block] = self.unit(columns[block]).T
+        if (held := self.held(columns)) is not None:
             return lambda first, second: held[first] @ held[second].T
 
         def between(first: Positions, second: Positions) -> Floats:
             left, right = columns[first], columns[second]
             total = np.zeros((len(left), len(right)))
-            for part in blocks(n, len(left) + len(right)):
+            for part in blocks(self.n_samples, len(left) + len(right)):
                 total += self.unit(left, part).T @ self.unit(right, part)
             return total
 

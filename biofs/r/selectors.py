@@ -12,7 +12,6 @@ from biofs.base.errors import InputError, unknown
 from biofs.base.memory import GB, available_bytes
 from biofs.base.options import Seed, fraction, seed_of, stream, whole
 from biofs.base.types import Floats, Ints, Matrix
-from biofs.kernels.dense import residuals
 from biofs.outcomes import Cohort
 from biofs.r.convert import packed
 from biofs.r.session import SESSION, TIMEOUT
@@ -173,8 +172,8 @@ class Mrmre(Selector):
         if len(features) < 2:
             self.order_ = features
             return
-        values, targets, rankings = candidates.standardised(features), cohort.outcome.targets(), []
-        for y in residuals(targets - targets.mean(axis=0), cohort.adjusters()).T:
+        values, rankings = candidates.standardised(features), []
+        for y in candidates.targets().T:
             answer = SESSION.call("mrmre", ("mRMRe",), self.timeout, x=values, y=y, count=min(size, len(features)))
             positions = answer["positions"].astype(np.intp)
             rankings.append(features[positions[positions >= 0]])  # out of candidates, it pads with the target
@@ -190,7 +189,7 @@ def _require_room(n_features: int) -> None:
     need, free = MRMRE_BYTES_PER_PAIR * n_features**2, max(0, available_bytes())
     if n_features > MRMRE_MOST_FEATURES or need > free:
         raise InputError(
-            f"mRMRe would need about {need / GB:.1f} GB for {n_features:,} features; {free / GB:.1f} GB is free, and it "
-            f"takes {MRMRE_MOST_FEATURES:,} features at most. Use the method 'mrmr', which has the same criterion and "
-            "no such limit, or biofs.r.Mrmre(shortlist=5000)."
+            f"mRMRe would need about {need / GB:.1f} GB for {n_features:,} features; {free / GB:.1f} GB is free, and "
+            f"it takes {MRMRE_MOST_FEATURES:,} features at most. Use the method 'mrmr', which has the same criterion "
+            "and no such limit, or biofs.r.Mrmre(shortlist=5000)."
         )

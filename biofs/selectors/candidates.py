@@ -10,7 +10,7 @@ from biofs.base.memory import require_memory
 from biofs.base.options import whole
 from biofs.base.types import Floats, Ints, Matrix
 from biofs.kernels.correlations import Correlations
-from biofs.kernels.dense import blocks
+from biofs.kernels.dense import blocks, residuals
 from biofs.outcomes import Cohort
 from biofs.selectors.ranking import by_score
 
@@ -61,6 +61,11 @@ class Candidates:
         for block in blocks(len(features), n):
             values[:, block] = self.columns.unit(features[block]) * np.sqrt(n)
         return values
+
+    def targets(self) -> Floats:
+        """The outcome's targets, centred and adjusted."""
+        targets = self.cohort.outcome.targets()
+        return residuals(targets - targets.mean(axis=0), self.cohort.adjusters())
 
     def filled(self, features: Ints) -> Matrix:
         """Some features as they are stored, dense or sparse, with the median for each missing value."""

@@ -73,11 +73,13 @@ class MutualInformation(_Filter):
         candidates = Candidates(X, cohort)
         features, self._notes = candidates.shortlist(self.shortlist, panel_size(self.n_markers))
         rows = thinned(np.arange(len(cohort)), cohort)
-        targets = cohort.outcome.targets()[rows]
+        targets, is_adjusted = candidates.targets()[rows], candidates.columns.n_adjusters > 0
         scores = np.zeros((len(features), targets.shape[1]))
         if len(features):
             values, seed = candidates.columns.unit(features, rows), seed_of(self.random_state)
-            estimate = mutual_info_classif if has_classes(cohort) else mutual_info_regression
+            estimate = mutual_info_regression
+            if has_classes(cohort) and not is_adjusted:
+                estimate, targets = mutual_info_classif, targets > 0
             scores = np.column_stack([estimate(values, target, random_state=seed) for target in targets.T])
         order = by_score(scores, np.ones(len(features), dtype=bool))
         self._keep(features[order], mutual_information=scores[order].max(axis=1))
@@ -89,11 +91,11 @@ class MutualInformation(_Filter):
 
 
 class RandomPanel(_Filter):
-    """`n_markers` features drawn at random from those that vary."""
+    """`n_markers` features drawn at random from those that vary. By default 10, or in a comparison the first's size."""
 
     method = "random"
 
-    def __init__(self, n_markers: int | None = USUAL_SIZE, random_state: Seed = 0) -> None:
+    def __init__(self, n_markers: int | None = None, random_state: Seed = 0) -> None:
         self.n_markers = n_markers
         self.random_state = random_state
 

@@ -13,7 +13,7 @@ from numba import njit
 from biofs.base.progress import report
 from biofs.base.threads import thread_count, thread_map
 from biofs.base.types import Bools, Floats, Ints
-from biofs.kernels.correlations import DECIMALS, HELD_VALUES, Correlations
+from biofs.kernels.correlations import DECIMALS, Between, Correlations
 from biofs.selectors.ranking import interleaved
 
 SLACK = 10.0**-DECIMALS
@@ -23,16 +23,30 @@ SHOWN_LEAST = 1000
 
 
 @njit(cache=True, nogil=True)
-def _count_losses(tile: Floats, lead: int, relevance: Floats, thresholds: Floats, losses: Floats) -> None:
-    """Row i of the tile meets stronger features in its first `lead + i` columns."""
+def _count_losses(
+    tile: Floats, corner: tuple[int, int], exact: Floats, relevance: Floats, thresholds: Floats, losses: Floats
+) -> None:
+    """Add the losses in a tile of correlations whose first row and column have the ranks in `corner`.
+
+    A float32 tile comes with the `exact` unit vectors, which settle each correlation that rounding could have moved
+    across a threshold.
+    """
+    top, left = corner
+    doubt = (exact.shape[1] + 4) * 2.0**-24 if exact.size else 0.0
     for i in range(len(tile)):
-        stronger = tile[i, : lead + i]
+        stronger = tile[i, : top + i - left]
         for t, threshold in enumerate(thresholds):
-            if relevance[i] >= threshold:
-                count = 0
+            if relevance[top + i] < threshold:
+                continue
+            certain, possible = 0, 0
+            for j in range(len(stronger)):
+                certain += abs(stronger[j]) >= threshold + doubt
+                possible += abs(stronger[j]) >= threshold - doubt
+            if possible > certain:
                 for j in range(len(stronger)):
-                    count += abs(stronger[j]) >= threshold
-                losses[i, t] += count
+                    if threshold - doubt <= abs(stronger[j]) < threshold + doubt:
+                        certain += abs(np.dot(exact[top + i], exact[left + j])) >= threshold
+            losses[top + i, t] += certain
 
 
 @dataclass(frozen=True)
@@ -73,13 +87,20 @@ class Ballot:
     def _tally(self, count: int, losses: Floats, kept: Bools) -> Tally:
         return Tally(self.order[:count], self._pairs - losses, self.order[:count][kept])
 
+    def _tiles(self, features: Ints) -> tuple[Between, Floats]:
+        """Their correlations, in float32 and so twice as fast where the exact unit vectors can be held beside them."""
+        exact = self._columns.held(features)
+        if exact is None:
+            return self._columns.among(features), np.empty((0, 0))
+        rough = exact.astype(np.float32)
+        return lambda first, second: rough[first] @ rough[second].T, exact
+
     def _losses(self, count: int, thresholds: Floats) -> Floats:
         """Ranks x thresholds; NaN for features that are safe anyway and too many to count for show."""
-        n = self._columns.n_samples
-        shown = max(SHOWN_LEAST, int((SHOWN_WORK / n) ** 0.5))
+        shown = max(SHOWN_LEAST, int((SHOWN_WORK / self._columns.n_samples) ** 0.5))
         needed = count if count > self._fatal else min(count, shown)
-        between = self._columns.among(self.order[:needed])
-        side = TILE if n * needed <= HELD_VALUES else 4 * TILE  # columns that are fetched anew should do more work
+        between, exact = self._tiles(self.order[:needed])
+        side = TILE if exact.size else 4 * TILE  # columns that are fetched anew should do more work
         losses = np.full((count, len(thresholds)), np.nan)
 
         def count_block(start: int) -> None:
@@ -87,7 +108,7 @@ class Ballot:
             losses[block] = 0
             for first in range(0, block.stop, side):
                 tile = between(block, slice(first, min(first + side, needed)))
-                _count_losses(tile, start - first, self.relevance[block], thresholds - SLACK, losses[block])
+                _count_losses(tile, (start, first), exact, self.relevance, thresholds - SLACK, losses)
 
         starts = [start for start in range(0, needed, side) if start < shown or start + side > self._fatal]
         batch = 4 * thread_count(self._n_jobs)
