@@ -1,9 +1,11 @@
 """Text about samples and features, made into typed columns and put beside the matrix."""
 
 import logging
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -40,7 +42,9 @@ def typed_frame(
 
 
 def categories(cells: Iterable[str]) -> Any:
-    return pd.Categorical(np.array([None if is_blank(cell) else cell.strip() for cell in cells], object))
+    # macOS stores an accent as a character of its own, which would split a class.
+    levels = [None if is_blank(cell) else unicodedata.normalize("NFC", cell.strip()) for cell in cells]
+    return pd.Categorical(np.array(levels, object))
 
 
 def _numbers(name: str, cells: Sequence[str], notation: Notation) -> Any:
@@ -48,12 +52,13 @@ def _numbers(name: str, cells: Sequence[str], notation: Notation) -> Any:
     if names.says(names.CODE, name) or names.says(names.FEATURE_ID, name):
         return None
     spellings = Counter(cell.strip() for cell in cells if not is_missing_number(cell))
-    parsed = {cell: number for cell in spellings if (number := notation.number(cell)) is not None}
+    parsed = {cell: number for cell in spellings if (number := notation.number(cell)) is not None and isfinite(number)}
     # 007 is a code, and so is a number too long to be held exactly.
     if not parsed or any(cell.isdigit() and (len(cell) > 15 or (cell[0] == "0" and cell != "0")) for cell in parsed):
         return None
     words = sum(count for cell, count in spellings.items() if cell not in parsed)
-    if words and (len(parsed) <= 10 or 5 * words > spellings.total()):
+    levels = len(parsed) <= 10 and all(number.is_integer() for number in parsed.values())  # such as 1, 2, 3a
+    if words and (levels or 5 * words > spellings.total()):
         return None
     numbers = np.array([parsed.get(cell.strip(), np.nan) for cell in cells])
     whole = (np.abs(numbers) < 2**53).all() and (numbers == np.round(numbers)).all()

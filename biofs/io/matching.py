@@ -1,6 +1,7 @@
 """Which name in the data is which name in the sample sheet."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
@@ -10,10 +11,15 @@ Pairs: TypeAlias = dict[int, int]  # position among the data's names: position a
 _FILE = re.compile(r".*[/\\](?=.*\.(?:bam|cel))|(?:[._]?(?:Aligned|sorted\w*|out))*\.(?:bam|cel)(?:\.gz)?$", re.I)
 
 
+def _stem(name: str) -> str:
+    """A name without the folder and suffix of the file that it may be."""
+    return _FILE.sub("", unicodedata.normalize("NFKC", name.strip()[:300]))
+
+
 def _words(name: str) -> tuple[str, ...]:
-    """A name without what R, Excel and aligners do to it: case, punctuation, an X in front, zeros, a file's suffix."""
+    """A name without what R and Excel do to it: letter case, punctuation, an X in front and leading zeros."""
     # A closing sign tells CD4+ from CD4-.
-    bare = re.sub(r"^x(?=\d)", "", _FILE.sub("", name[:500]).casefold())
+    bare = re.sub(r"^x(?=\d)", "", _stem(name).casefold())
     return tuple(word.lstrip("0") or "0" if word.isdigit() else word for word in re.findall(r"[^\W_]+|\+|-$", bare))
 
 
@@ -26,7 +32,7 @@ def _unique(names: Sequence[str], key: Callable[[str], object]) -> dict[object, 
 def same_names(ours: Sequence[str], theirs: Sequence[str]) -> Pairs:
     """Pair equal names, then those that are equal but for spelling and could be no other."""
     pairs: Pairs = {}
-    for key in (str.strip, _words):
+    for key in (str.strip, _stem, _words):
         known = _unique(theirs, key)
         pairs |= {at: known[each] for each, at in _unique(ours, key).items() if each in known}
         if len(pairs) == min(len(ours), len(theirs)):

@@ -19,6 +19,7 @@ OF_SAMPLES = re.compile(
     rf"{CODE.pattern}|{EVENT.pattern}|(?:age|bmi|body weight){_UNIT}|sex|gender|race|ethnicity|smoker|smoking(?: status)?"
     r"|(?:class|label|group|outcome|target|response|diagnosis|condition|phenotype|treatment)(?: (?:id|code|label))?"
     r"|disease(?: state| status)?|case control|(?:tumou?r )?(?:stage|grade)|time ?point|visit|tissue|sample type"
+    r"|(?:\w+ )?date(?: of \w+)?"
     rf"|(?:injection|run) order|(?:os|pfs|dfs|rfs|dmfs|surv|survival|follow ?up) (?:time|event|status|days|months|years){_UNIT}"
 )
 FEATURE_ID = re.compile(
@@ -64,13 +65,15 @@ def says(pattern: re.Pattern[str], name: str) -> bool:
     return pattern.fullmatch(plain(name)) is not None
 
 
-def positions(names: Iterable[str], wanted: Iterable[str]) -> list[int]:
+def positions(names: Iterable[str], wanted: Sequence[str]) -> list[int]:
     """Where the wanted names stand. Letter case counts only when it tells two names apart."""
     names, found = list(names), []
+    alike: dict[str, list[int]] = {name.strip().casefold(): [] for name in wanted}
+    for at, name in enumerate(names if alike else ()):
+        alike.get(name.casefold(), []).append(at)
     for name in wanted:
-        exact = [at for at, each in enumerate(names) if each == name]
-        folded = name.strip().casefold()
-        found += exact or [at for at, each in enumerate(names) if each.casefold() == folded]
+        candidates = alike[name.strip().casefold()]
+        found += [at for at in candidates if names[at] == name] or candidates
     return found
 
 

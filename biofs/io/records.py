@@ -52,7 +52,7 @@ class Table:
 
 def split(line: str, separator: str) -> list[str]:
     """The cells of one line. Quotes that do not enclose a cell are ordinary text."""
-    line = line.rstrip("\r\n")
+    line = line.rstrip(" \r\n")
     if '"' in line:
         try:
             return next(csv.reader([line], delimiter=separator, strict=True, skipinitialspace=separator != "\t"))
@@ -81,7 +81,9 @@ def delimited(lines: Iterator[Line], source: str) -> Table:
     return tabulate(_records(chain(head, lines), separator, source), source, separator, sample=len(head))
 
 
-def tabulate(records: Iterator[Record], source: str, separator: str = "\t", *, sample: int = 50) -> Table:
+def tabulate(
+    records: Iterator[Record], source: str, separator: str = "\t", *, sample: int = 50, notation: Notation | None = None
+) -> Table:
     """Find the header among the first records."""
     head = [record for _, record in zip(range(sample), records, strict=False)]
     rows = [split(content, separator) if isinstance(content, str) else content for _, content in head]
@@ -96,7 +98,7 @@ def tabulate(records: Iterator[Record], source: str, separator: str = "\t", *, s
         header.pop()
     header[0] = header[0].removeprefix("#").strip()
     some = (cell for row in body for cell in row[1 :: len(row) // 2000 + 1])
-    notation = notation_of(some, separator, source) if isinstance(head[start][1], str) else PLAIN
+    notation = notation or notation_of(some, separator, source)
     return Table(source, header, chain(head[start + 1 :], records), separator, notation)
 
 

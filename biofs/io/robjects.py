@@ -51,13 +51,11 @@ def load_r(path: Path) -> dict[str, Any]:
         with warnings.catch_warnings(action="ignore"):  # one for each S4 class
             parsed = rdata.parser.parse_data(memoryview(content), extension=extension)  # type: ignore[arg-type]
             loaded = rdata.conversion.convert(parsed, {**rdata.conversion.DEFAULT_CLASS_MAP, **_DATES})
-    except NotImplementedError as error:
+    except Exception as error:  # rdata has no error class of its own
         raise InputError(
-            f"{path.name} holds something that only R can evaluate ({error}). "
+            f"{path.name} is cut off, or holds something that only R can evaluate ({error!r:.200}). "
             "In R, save a plain copy: saveRDS(x[, seq_len(ncol(x))], 'study.rds')."
         ) from None
-    except Exception as error:  # rdata has no error class of its own
-        raise InputError(f"{path.name} is cut off, damaged or not a supported R object ({error!r:.200}).") from None
     objects = {str(name): each for name, each in (loaded or {}).items()} if extension == ".rda" else {"": loaded}
     usable = {
         name: each

@@ -22,6 +22,7 @@ from biofs.io.sheets import Sheet
 
 log = logging.getLogger("biofs")
 
+_MISWRITTEN = re.compile(r"[-+]?(?:\d+[.,]\d+|\d{1,3}(?:[.,]\d{3})+(?:[.,]\d+)?)")
 _NOT_MEASURED = re.compile(r"[<>#≤≥].*|.*\b(?:l?lo[dq]|blq|bdl|undet\w*|detect\w*|filtered)\b.*", re.IGNORECASE)
 
 
@@ -56,7 +57,7 @@ class Hints:
         known = (names.OF_SAMPLES, names.OF_FEATURES, names.NEUTRAL_ID)
         plain = enumerate(map(names.plain, header))
         found = {at for at, name in plain if name == "time" or (name and any(each.fullmatch(name) for each in known))}
-        return found.union(names.positions(header, self.named))
+        return found.union(names.positions(header, [*self.named, *(self.sheet.ids if self.sheet else ())]))
 
 
 @dataclass
@@ -100,11 +101,11 @@ def to_study(grid: Grid, hints: Hints, usual: Orientation | None = None) -> AnnD
     word_rows, word_columns = grid.find_words(range(width))
     rows = _Side(grid.column(0), grid.values, grid.cell, word_rows, *np.zeros((2, height), bool))
     columns = _Side(grid.header, grid.values.T, lambda j, i: grid.cell(i, j), word_columns, *np.zeros((2, width), bool))
-    _drop_debris(grid, rows, columns)
+    _drop_debris(grid, rows, columns, hints)
     in_rows = _orient(grid, rows, columns, hints, usual) == "samples-in-rows"
     samples, features = (rows, columns) if in_rows else (columns, rows)
 
-    id_column = _sample_ids(grid, columns, hints) if in_rows else _feature_ids(grid, columns)
+    id_column = _sample_ids(grid, columns, hints) if in_rows else _feature_ids(grid, columns, hints)
     if id_column is None:
         rows.names = [f"row {number}" for number in range(1, height + 1)]
     else:
@@ -150,15 +151,18 @@ def _require_header(grid: Grid) -> None:
         raise InputError(f"{grid.source} starts with numbers, not names. Add a header row that names each column.")
 
 
-def _drop_debris(grid: Grid, rows: _Side, columns: _Side) -> None:
-    """Empty columns, totals, and the header again where two files were joined."""
+def _drop_debris(grid: Grid, rows: _Side, columns: _Side, hints: Hints) -> None:
+    """Empty columns, totals, a row of units, and the header again where two files were joined."""
     for at in (at for at, name in enumerate(grid.header) if not name):
         columns.dropped[at] = np.isnan(grid.values[:, at]).all() and not any(grid.column(at))
     if columns.dropped[0] and not columns.dropped.all():
         rows.names = grid.column(int(np.argmin(columns.dropped)))
     for side, first in ((rows, 0), (columns, 1)):
         summaries = [at for at, name in enumerate(side.names) if at >= first and names.SUMMARY.fullmatch(name)]
-        side.drop(summaries, "a summary, not a measurement")
+        side.drop(
+            sorted(set(summaries) - set(names.positions(side.names, hints.named))), "a summary, not a measurement"
+        )
+    rows.dropped[0] |= not rows.names[0] and bool(np.isnan(grid.values[0]).all())
     again = [at for at, name in enumerate(rows.names) if name == grid.header[0]]
     rows.dropped[[at for at in again if all(grid.cell(at, j) == name for j, name in enumerate(grid.header))]] = True
 
@@ -217,15 +221,24 @@ def _sample_ids(grid: Grid, columns: _Side, hints: Hints) -> int | None:
     return None
 
 
-def _feature_ids(grid: Grid, columns: _Side) -> int:
-    """The first column, unless it only numbers the rows and the names follow."""
-    first, *rest = np.flatnonzero(~columns.dropped)[:2].tolist()
-    numbered = _counts_up(grid.values[:, first]) and not names.says(names.FEATURE_ID, grid.header[first])
-    if rest and numbered and (names.says(names.FEATURE_ID, grid.header[rest[0]]) or np.isnan(grid.values[0, rest[0]])):
-        if names.says(names.FEATURE_ID, grid.header[rest[0]]) or grid.cell(0, rest[0]) not in ("", "NA"):
+def _feature_ids(grid: Grid, columns: _Side, hints: Hints) -> int | None:
+    """The first column, unless it only numbers the rows or is itself a sample."""
+    first, *rest = np.flatnonzero(~columns.dropped).tolist()
+    name, values = grid.header[first], grid.values[:, first]
+    if names.says(names.FEATURE_ID, name):
+        return int(first)
+    named = next((at for at in rest if names.says(names.FEATURE_ID, grid.header[at])), None)
+    if _counts_up(values) and not names.look_like_samples([name]):
+        text = rest[0] if rest and 2 * np.sum(columns.words == rest[0]) > len(values) else None
+        if (other := named or text) is not None:
             columns.dropped[first] = True
-            return int(rest[0])
-    return int(first)
+            return int(other)
+    if 2 * np.sum(columns.words == first) > len(values) or names.says(names.NEUTRAL_ID, name):
+        return int(first)
+    if named is not None:
+        return int(named)
+    like_ids = len(set(values.tolist())) == len(values) or names.says(names.OF_FEATURES, name)
+    return None if hints.in_sheet([name]) or names.look_like_samples([name]) or not like_ids else int(first)
 
 
 def _set_aside_by_name(samples: _Side, features: _Side, hints: Hints) -> None:
@@ -244,7 +257,11 @@ def _set_aside_by_name(samples: _Side, features: _Side, hints: Hints) -> None:
 def _set_aside_text(side: _Side, other: _Side) -> None:
     """A line without a number is text if its words stand where the other lines have numbers."""
     telling = side.words[(other.data & other.has_numbers(side.data))[other.words]]
-    side.aside |= (np.bincount(telling, minlength=len(side.names)) > 0) & ~side.has_numbers(other.data)
+    wordy = np.bincount(telling, minlength=len(side.names)) > 0
+    for at in np.flatnonzero(wordy & side.data & ~side.has_numbers(other.data)):
+        # Numbers in another notation than the file's are stray words, to be reported.
+        cells = (side.cell(at, line) for line in np.flatnonzero(other.data))
+        side.aside[at] = not all(is_missing_number(cell) or _MISWRITTEN.fullmatch(cell) for cell in cells)
 
 
 def _set_aside_mixed(side: _Side, other: _Side) -> None:

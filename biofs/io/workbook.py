@@ -3,13 +3,15 @@
 import io
 import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from biofs.base.errors import InputError
 from biofs.io import limits
-from biofs.io.cells import spell
+from biofs.io.cells import notation_of, spell
 from biofs.io.records import Record, Table, tabulate
 from biofs.io.streams import open_bytes
 
@@ -29,7 +31,7 @@ def worksheets(path: Path) -> dict[str, Any]:
         content.seek(0)
         book = CalamineWorkbook.from_filelike(content)
         sheets = {
-            each.name: book.get_sheet_by_name(each.name)
+            each.name: book.get_sheet_by_name(each.name, load_merged_cells=True)
             for each in book.sheets_metadata
             if each.visible == SheetVisibleEnum.Visible and each.typ == SheetTypeEnum.WorkSheet
         }
@@ -55,10 +57,26 @@ def _check_size(archive: zipfile.ZipFile, name: str) -> None:
 
 
 def worksheet_table(sheet: Any, source: str) -> Table:
+    # Numbers that were pasted in stay text, in the notation of wherever they came from.
+    pasted = (cell for row in islice(sheet.iter_rows(), 200) for cell in row[1:2000] if isinstance(cell, str))
+    notation = notation_of(pasted, "\t", source)
+
+    # A class that is merged over several rows belongs to each of them.
+    merged_down = defaultdict(list)
+    first_column, last_row = sheet.start[1], sheet.end[0]
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        if left == right and 0 <= left - first_column < sheet.width:
+            for row in range(top + 1, min(bottom, last_row) + 1):
+                merged_down[row].append(left - first_column)
+
     def records() -> Iterator[Record]:
+        above: list[Any] = []
         for number, row in enumerate(sheet.iter_rows(), 1):
-            cells = list(map(spell, row))
+            for column in merged_down.get(number - 1, ()):
+                row[column] = above[column]
+            above = row
+            cells = [spell(each).replace(".", notation.decimal) if type(each) is float else str(each) for each in row]
             if any(map(str.strip, cells)):
                 yield number, cells
 
-    return tabulate(records(), source)
+    return tabulate(records(), source, notation=notation)

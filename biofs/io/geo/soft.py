@@ -117,7 +117,8 @@ def read_soft(path: Path, platform: str | None, *, values: bool = True) -> Serie
             f"{source} describes no samples. If it is a platform, pass it with platform= / --platform beside a series."
         )
     last, metadata = next(reversed(samples.items()))
-    if "platform_id" not in metadata:
+    counted = ["".join(each.get("data_row_count", ())).isdigit() for each in samples.values()]
+    if "platform_id" not in metadata or (counted[0] and not counted[-1]):
         raise InputError(f"{source} is cut off in the description of {last}. Download it again.")
 
     series = Series(source, about, samples, [], np.empty((len(samples), 0), np.float32))
