@@ -85,6 +85,11 @@ class Column:
         return self.numbers is not None and self.n_levels > MOST_CODES
 
     @property
+    def names_ids(self) -> bool:
+        is_bare = bool(self.words) and self.words <= ID_WORDS | {"sample", "specimen"}
+        return is_bare or bool(self.words & {"id", "ids", "barcode", "accession", "uuid", "unnamed"})
+
+    @property
     def names_people(self) -> bool:
         """Whether it is called something like "Pt" or "bcr_patient_barcode", but not "donor sex"."""
         if PERSON.fullmatch(self.name.strip()):

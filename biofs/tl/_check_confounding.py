@@ -12,20 +12,18 @@ from biofs.base.types import Floats
 from biofs.kernels.dense import standardised
 from biofs.outcomes import Cohort
 from biofs.study.settings import as_list
-from biofs.tl._check_columns import DEMOGRAPHIC_WORDS, ID_WORDS, OUTCOME_WORDS, Column, vocabulary
-from biofs.tl._check_design import NOTE, PROBLEM, Design, Finding
+from biofs.tl._check_columns import DEMOGRAPHIC_WORDS, OUTCOME_WORDS, Column, vocabulary
+from biofs.tl._check_design import NAME_PREFIX, NOTE, PROBLEM, Design, Finding
 from biofs.tl._check_values import Values
 
 LEAST_SHARE, LARGE_SHARE, WHOLE_SHARE = 0.1, 0.5, 0.95  # of the outcome's variance
 FALSE_ALARMS = 0.005  # for each family of columns
 SHUFFLES, MOST_UNITS = 2000, 1000
 LEAST_DEPTH_RATIO, LEAST_MISSING_GAP = 1.5, 0.02
-NAME_PREFIX = r"^([^\W_]+)[\W_]"
-# A name made of these alone describes the outcome again, as GEO's titles and sources do.
-RESTATING_WORDS = OUTCOME_WORDS | vocabulary(
-    "title source description characteristics sample name type ch tissue histology time os dfs pfs rfs vital survival "
-    "days months years"
-)
+# A name made of these alone describes the outcome again.
+RESTATING_WORDS = OUTCOME_WORDS | vocabulary("title description time os dfs pfs rfs vital survival days months years")
+# So does one with these, as in GEO, if its levels also line up with the classes.
+DESCRIBING_WORDS = RESTATING_WORDS | vocabulary("source characteristics sample name type ch tissue histology")
 
 
 @dataclass(frozen=True)
@@ -134,20 +132,20 @@ def _listed(found: list[Association]) -> str:
 
 def annotation(design: Design, cohort: Cohort) -> Iterator[Finding]:
     covariates, adjusted = as_list(design.settings.covariates), as_list(design.settings.batch)
-    if found := associations([column for column in design.columns if column.name in covariates], cohort):
-        if found[0].share >= WHOLE_SHARE:
-            yield Finding(
-                "outcome_in_covariate",
-                PROBLEM,
-                f"The covariate {found[0].column.name!r} gives the outcome away. The score is then its own, and "
-                "nothing is left for markers to add.",
-                "Leave it out of covariates= (--covariates).",
-            )
+    found = associations([column for column in design.columns if column.name in covariates], cohort)
+    if found and found[0].share >= WHOLE_SHARE:
+        yield Finding(
+            "outcome_in_covariate",
+            PROBLEM,
+            f"The covariate {found[0].column.name!r} gives the outcome away. The score is then its own, and "
+            "nothing is left for markers to add.",
+            "Leave it out of covariates= (--covariates).",
+        )
     columns = [
         column
         for column in design.columns
         if column.name not in (*covariates, *adjusted)
-        and not (column.names_batches or column.names_people or column.words & (ID_WORDS - {"no", "num", "number"}))
+        and not (column.names_batches or column.names_people or column.names_ids)
         and not (column.words and column.words <= RESTATING_WORDS)
         and not _restates(column, design, cohort)
     ]
@@ -185,8 +183,10 @@ def _restates(column: Column, design: Design, cohort: Cohort) -> bool:
         if observed.dtype.kind == "f" and column.is_measured:
             ranks = pd.Series(column.numbers).rank().corr(observed.rank())
             return bool(abs(ranks) > 0.999)
-    if column.name not in design.obs or not _nests(column, cohort):
+    if column.name not in design.obs or column.words & DEMOGRAPHIC_WORDS or not _nests(column, cohort):
         return False
+    if column.words and column.words <= DESCRIBING_WORDS:
+        return True
     levels = " ".join(map(str, design.obs[column.name].drop_duplicates().head(100))).casefold()
     return any(len(name) > 2 and name.casefold() in levels for name in cohort.outcome.names)
 

@@ -19,6 +19,7 @@ from biofs.study.settings import as_list
 from biofs.tl._check_columns import Column
 
 PROBLEM, NOTE = "problem", "note"
+NAME_PREFIX = r"^([^\W_]+)[\W_]"
 
 
 class Finding(NamedTuple):
@@ -65,18 +66,21 @@ class Design:
 
 def read_design(obs: pd.DataFrame, settings: Settings) -> Design:
     """Resolve the settings as a run does. Only a mistake in them is an error."""
-    rows, disagreement = np.arange(len(obs)), None
-    outcome = [column_name(obs, name) for name in as_list(settings.outcome)]
-    if settings.groups == "auto":
-        used = load_cohort(obs, replace(settings, groups=None, batch=None, covariates=None))[1] if outcome else rows
-        try:
-            patient = find_patients(obs.iloc[used].drop(columns=outcome)) if len(used) else None
-        except InputError as error:
-            patient, disagreement = None, error
-        settings = replace(settings, groups=patient)
-    if outcome:
+    try:
+        return _resolved(obs, settings)
+    except InputError as error:
+        if settings.groups != "auto":
+            raise
+        # Any other mistake is raised again by this second try.
+        return replace(_resolved(obs, replace(settings, groups=None)), disagreement=error)
+
+
+def _resolved(obs: pd.DataFrame, settings: Settings) -> Design:
+    if as_list(settings.outcome):
         cohort, rows, settings, _, _ = load_cohort(obs, settings)
-        return Design(obs.iloc[rows], rows, settings, cohort.groups, cohort, disagreement)
+        return Design(obs.iloc[rows], rows, settings, cohort.groups, cohort)
+    if settings.groups == "auto":
+        settings = replace(settings, groups=find_patients(obs) if len(obs) else None)
     patient = None if settings.groups is None else column_name(obs, settings.groups)
     covariates = [column_name(obs, name) for name in as_list(settings.covariates)]
     if isinstance(settings.batch, str) and settings.batch == "auto":
@@ -85,7 +89,7 @@ def read_design(obs: pd.DataFrame, settings: Settings) -> Design:
         batches = [column_name(obs, name) for name in as_list(settings.batch)]
     groups = None if patient is None else patient_codes(obs[patient], as_list(settings.ungroup))
     settings = replace(settings, groups=patient, covariates=covariates, batch=batches)
-    return Design(obs, rows, settings, groups, None, disagreement)
+    return Design(obs, np.arange(len(obs)), settings, groups)
 
 
 def refusals(design: Design) -> Iterator[Finding]:

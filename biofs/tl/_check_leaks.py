@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import gammaln
 
 from biofs.base.errors import listing
-from biofs.base.types import Floats
+from biofs.base.types import Array, Floats
 from biofs.kernels.dense import dense_columns, standardised
 from biofs.outcomes import Outcome
 from biofs.tl._check_design import PROBLEM, Finding
@@ -60,6 +60,6 @@ def _ranks(values: Floats) -> Floats:
     return np.asarray(pd.DataFrame(values).rank())
 
 
-def _log_orders(values: np.ndarray) -> float:
+def _log_orders(values: Array) -> float:
     """The log of the number of ways to deal these values to the samples."""
     return float(gammaln(len(values) + 1) - gammaln(np.unique(values, return_counts=True)[1] + 1).sum())

@@ -10,14 +10,14 @@ from biofs.base.errors import InputError
 from biofs.outcomes import Continuous, parse_outcome
 from biofs.outcomes.parse import CONTROL_WORDS, MOST_CLASSES, labels
 from biofs.pp.shared import require_anndata
-from biofs.tl._check_columns import DEMOGRAPHIC_WORDS, ID_WORDS, OUTCOME_WORDS, Column, vocabulary, words
+from biofs.tl._check_columns import DEMOGRAPHIC_WORDS, OUTCOME_WORDS, Column, vocabulary, words
 
 ENDPOINT_WORDS = vocabulary("os dfs pfs rfs dss dmfs efs pfi dfi")
 TIME_WORDS = ENDPOINT_WORDS | vocabulary("time futime survival surv followup follow fu days months years t")
 EVENT_WORDS = ENDPOINT_WORDS | vocabulary(
     "event status fustat death dead died deceased vital relapse recurrence progression metastasis e"
 )
-CLINICAL_WORDS = vocabulary("treatment tissue type stage grade histology genotype infection tumor tumour cancer source")
+CLINICAL_WORDS = vocabulary("treatment tissue type stage grade histology genotype infection tumor tumour cancer")
 BOOKKEEPING_WORDS = vocabulary(
     "split fold replicate rep n total pct percent counts reads rin lib library contact channel row title description"
 )
@@ -55,12 +55,7 @@ def outcomes(adata: AnnData) -> pd.DataFrame:
 
 
 def _could_be_outcome(column: Column) -> bool:
-    if column.n_levels < 2 or column.names_people or column.names_batches:
-        return False
-    is_id = column.words & {"id", "ids", "barcode", "accession", "uuid", "unnamed"} or (
-        column.words and column.words <= ID_WORDS | {"sample", "specimen"}
-    )
-    if is_id:
+    if column.n_levels < 2 or column.names_ids or column.names_people or column.names_batches:
         return False
     if column.numbers is None:
         return column.n_levels <= min(MOST_CLASSES, max(2, column.n_known / 2))
@@ -123,6 +118,7 @@ def _likelihood(candidate: Candidate, column: Column) -> float:
     has_control = any(CONTROL_WORDS.search(label.casefold()) for label in candidate.classes if len(label) > 3)
     points = {
         "survival": 12 * bool(candidate.event),
+        "free text": -2 * bool(name & {"source", "description", "title"}),
         "outcome's name": 3 * bool(name & OUTCOME_WORDS) + 2 * bool(name and name <= OUTCOME_WORDS),
         "label": 2 * bool(name & {"label", "target"}),
         "clinical name": bool(name & CLINICAL_WORDS),

@@ -12,15 +12,16 @@ from biofs.kernels.dense import residuals, standardised
 from biofs.study.design import PERSON
 from biofs.study.settings import as_list
 from biofs.tl._check_columns import DEMOGRAPHIC_WORDS, Column
-from biofs.tl._check_design import NOTE, PROBLEM, Design, Finding
+from biofs.tl._check_design import NAME_PREFIX, NOTE, PROBLEM, Design, Finding
 from biofs.tl._check_duplicates import duplicate_groups
 from biofs.tl._check_values import MOST_PROFILES, Values
 
 BARCODE = re.compile(r"[ACGT]{12}")
-NAME_STEM = r"^(.+)[\W_][^\W_]+$"  # "P07" in "P07_tumor"
+NAME_PARTS = (r"^(.+)[\W_][^\W_]+$", NAME_PREFIX, r"[\W_]([^\W_]+)$")  # where "P07" may stand in "P07_tumor"
 FEWEST_IDS, MOST_PER_ID = 8, 10  # for a column to pass for ids by its values alone
 LEAST_LIKENESS = 0.1  # by how much samples with one id correlate more than others
 NEAR, NEIGHBOUR = 0.05, 5  # near copies are at this share of the squared distance to that neighbour
+MANY_NEAR = 0.05  # fewer near copies than this share of the samples hardly move the score
 FLATTERS = "Folds split them, so a model is tested on {} that it was trained on, and the score comes out too high."
 
 
@@ -32,7 +33,7 @@ def patients(design: Design, values: Values | None) -> Iterator[Finding]:
             NOTE,
             f"The {n:,} samples come from {n_people:,} patients in {design.settings.groups!r}. Folds keep each "
             "patient whole, so the score is for new patients.",
-            f"Report the size of the study as {n_people:,} patients.",
+            "Report the study's size in patients, not in samples.",
         )
     if design.disagreement is not None:
         return
@@ -49,7 +50,8 @@ def patients(design: Design, values: Values | None) -> Iterator[Finding]:
             reason = f"Samples with the same {column.name!r} are alike, as those of one patient are"
             yield _split_patients(column, reason, f"groups={column.name!r} (--groups)")
             return
-    if _binds(stems := design.name_parts(NAME_STEM), design, values):
+    stems = next((each for each in map(design.name_parts, NAME_PARTS) if _binds(each, design, values)), None)
+    if stems is not None:
         pair = np.flatnonzero(stems.codes == np.bincount(stems.codes[stems.codes >= 0]).argmax())[:2]
         reason = f"Samples named alike ({listing(design.obs.index[pair])}) are alike, as those of one patient are"
         yield _split_patients(stems, reason, "a column named patient in the sample sheet")
@@ -103,12 +105,17 @@ def duplicates(design: Design, values: Values) -> Iterator[Finding]:
     advice = "Keep one of each, or give them one id in a column named patient."
     if len(split := np.flatnonzero(design.people != design.people[original])):
         finding = f"Exact copies of another sample: {_pairs(names, split, original[split])}. "
-        finding += FLATTERS.format("samples")
-        if design.cohort is not None:
-            targets = design.cohort.outcome.table().to_numpy()
-            if differing := int((targets[split] != targets[original[split]]).any(axis=1).sum()):
-                finding += f" In {differing:,} of the pairs the outcomes differ, so a label may be wrong."
-        yield Finding("duplicate_samples", PROBLEM, finding, advice)
+        yield Finding("duplicate_samples", PROBLEM, finding + FLATTERS.format("samples"), advice)
+    if design.cohort is not None:
+        observed = design.cohort.outcome.table().to_numpy()
+        if len(differing := np.flatnonzero((observed != observed[original]).any(axis=1))):
+            yield Finding(
+                "conflicting_copies",
+                PROBLEM,
+                "Samples with the same values have different outcomes: "
+                f"{_pairs(names, differing, original[differing])}. A label or a file may have been mixed up.",
+                "Trace each pair to its source, and leave out both samples if that does not settle it.",
+            )
     if values.profiles is None or len(names) <= 2 * NEIGHBOUR:
         return
     first, second = _near_pairs(values.profiles)
@@ -117,7 +124,7 @@ def duplicates(design: Design, values: Values) -> Iterator[Finding]:
     if (new := new & measured[first] & measured[second]).any():
         yield Finding(
             "near_duplicates",
-            PROBLEM,
+            PROBLEM if new.sum() >= MANY_NEAR * len(names) else NOTE,
             f"Nearly the same as another sample, like a technical replicate: {_pairs(names, first[new], second[new])}. "
             + FLATTERS.format("samples"),
             advice,
