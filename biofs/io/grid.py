@@ -5,6 +5,7 @@ Only a block of lines exists as strings at any time, so memory stays near the si
 
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby, islice
 
 import numpy as np
@@ -16,6 +17,7 @@ from biofs.io.cells import BLANKS, PLAIN, Notation, is_blank, is_missing_number,
 from biofs.io.records import Record, Table
 
 _BLOCK_CELLS = 2**18
+_FILL = "+nAn"  # NaN to NumPy, and unlike any name
 _AS_NAN = {spelling: "nan" for blank in BLANKS for spelling in (blank, blank.upper(), blank.title())}
 
 
@@ -119,7 +121,7 @@ def _blocks(records: Iterator[Record], width: int) -> Iterator[list[Record]]:
 
 
 def _parse_clean(block: list[Record], table: Table, grid: Grid) -> Floats | None:
-    """NumPy's C parser, for a block with a plain number in every cell outside the kept columns."""
+    """NumPy's C parser, for a block with a plain number or a gap in every cell outside the kept columns."""
     texts = [content for _, content in block if isinstance(content, str)]
     if len(texts) < len(block) or table.notation.decimal != "." or table.separator == " ":
         return None
@@ -127,10 +129,17 @@ def _parse_clean(block: list[Record], table: Table, grid: Grid) -> Floats | None
     for kept, run in groupby(map(grid.columns.__contains__, range(len(table.header)))):
         runs.append((kept, start, start := start + len(list(run))))
     layout = np.dtype([(str(first), object if kept else np.float32, (last - first,)) for kept, first, last in runs])
+    load = partial(np.loadtxt, dtype=layout, comments=None, delimiter=table.separator, quotechar='"', ndmin=1)
     try:
-        parsed = np.loadtxt(texts, layout, comments=None, delimiter=table.separator, quotechar='"', ndmin=1)
+        parsed = load(texts)
     except ValueError:
-        return None
+        try:
+            parsed = load(_gaps_filled(texts, table.separator))
+        except ValueError:
+            return None
+        # Text must stay as written: NA can be an id.
+        if any(_FILL in "".join(parsed[str(first)].ravel().tolist()) for kept, first, _ in runs if kept):
+            return None
     if len(parsed) != len(block):
         return None
     values = np.full((len(block), len(table.header)), np.nan, np.float32)
@@ -141,6 +150,15 @@ def _parse_clean(block: list[Record], table: Table, grid: Grid) -> Floats | None
         for column, cells in enumerate(parsed[str(first)].T.tolist(), first):
             grid.columns[column] += cells
     return values
+
+
+def _gaps_filled(texts: list[str], separator: str) -> list[str]:
+    text = "".join(texts).replace("\r\n", "\n")
+    for gap in ("", "NA", "null"):
+        # Twice, since neighbours share a separator.
+        for after in (separator, separator, "\n"):
+            text = text.replace(separator + gap + after, separator + _FILL + after)
+    return text.removesuffix("\n").split("\n")
 
 
 def _parse_row(cells: list[str], row: int, grid: Grid) -> Floats:

@@ -67,8 +67,6 @@ def delimited(lines: Iterator[Line], source: str) -> Table:
     size = 0
     for line in lines:
         limits.enforce(line[0], limits.LINES, "lines", source)
-        if "\0" in line[1]:
-            raise InputError(f"{source} is not a text table, nor any other format that biofs reads.")
         if line[1].strip():
             head.append(line)
             size += len(line[1])

@@ -62,7 +62,7 @@ class _Unpacked(io.RawIOBase):
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[BinaryIO]:
+def open_bytes(path: Path, *, trial: bool = True) -> Iterator[BinaryIO]:
     """Open a file, unpacking it if it is compressed."""
     with path.open("rb") as file:
         start = file.read(8)
@@ -73,10 +73,10 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
             yield file
             return
         # Unpacking is far quicker than parsing, so a trial finds an endless file at once.
-        trial = _Unpacked(file, unpack, path)
-        while file.tell() < _TRIAL and trial.read(_CHUNK):
+        content = _Unpacked(file, unpack, path)
+        while trial and file.tell() < _TRIAL and content.read(_CHUNK):
             pass
-        yield io.BufferedReader(_Unpacked(file, unpack, path), _CHUNK)
+        yield io.BufferedReader(_Unpacked(file, unpack, path), 2**16)
 
 
 @contextmanager
@@ -102,6 +102,8 @@ def _numbered(text: io.TextIOBase, name: str) -> Iterator[Line]:
         number += 1
         if len(line) > limits.LINE_LENGTH:
             limits.enforce(len(line), limits.LINE_LENGTH, "characters in one line", name)
+        if "\0" in line:
+            raise InputError(f"{name} is damaged, or in no format that biofs reads: line {number:,} is not text.")
         yield number, line
 
 
@@ -116,6 +118,6 @@ def last_bytes(path: Path) -> bytes:
 
 def format_of(path: Path) -> Format:
     """Tell the format from the content, since suffixes lie."""
-    with open_bytes(path) as stream:
+    with open_bytes(path, trial=False) as stream:
         start = stream.read(4096).removeprefix(b"\xef\xbb\xbf")
     return next((name for name, signature in _SIGNATURES.items() if re.match(signature, start)), "table")

@@ -150,6 +150,7 @@ def test_a_stray_word_far_down_is_located(save):
         ("sample,class\nS1,a\nS2,b\n", "samples= / --samples"),
         ("gene,S1,S2\n", "holds no table"),
         ("", "holds no table"),
+        ("gene,S1\ng\0,1\n", "line 2 is not text"),
         ("gene,S1\nZoë,1\n".encode("cp1252"), "not UTF-8"),
         ("gene,S1\ng,1\n".encode("utf-16"), "not UTF-8"),
         ("<!DOCTYPE html><html>Sign in</html>", "web page"),
