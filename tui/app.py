@@ -1,0 +1,144 @@
+"""The app: its themes, and the way from one screen to the next."""
+
+import logging
+import os
+import sys
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from biofs.tui.background import is_working
+from biofs.tui.screens.base import Page
+from biofs.tui.screens.dialogs import Confirm
+from biofs.tui.screens.help import Help
+from biofs.tui.screens.open import OpenScreen
+from biofs.tui.text import printable
+from textual.app import App
+from textual.binding import Binding, BindingType
+from textual.theme import Theme
+
+from biofs.base.files import discard_drafts
+
+if TYPE_CHECKING:
+    from biofs.datasets.source import Source
+
+# Blue against orange, which colour-blind readers can tell apart.
+DARK = Theme(
+    "biofs-dark",
+    primary="#4fa3e3",
+    secondary="#5b6b80",
+    accent="#f0a030",
+    success="#3fbf95",
+    warning="#e0c050",
+    error="#f0705a",
+    foreground="#dde3ea",
+    background="#12171e",
+    surface="#1a212b",
+    panel="#263140",
+    variables={"text-muted": "#96a2b2", "block-cursor-background": "#27507a", "block-cursor-foreground": "#ffffff"},
+)
+LIGHT = Theme(
+    "biofs-light",
+    primary="#1272b8",
+    secondary="#93a0b0",
+    accent="#d06a00",
+    success="#00875f",
+    warning="#a87800",
+    error="#c43c26",
+    foreground="#1c2530",
+    background="#fbfcfd",
+    surface="#eef2f6",
+    panel="#dbe3ec",
+    dark=False,
+    variables={"text-muted": "#586474", "block-cursor-background": "#bcdcf5", "block-cursor-foreground": "#101820"},
+)
+
+
+class BiofsApp(App[None]):
+    """The terminal UI. The arguments are those of :func:`launch`."""
+
+    TITLE = "biofs"
+    CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("question_mark,f1", "help", "Help", key_display="?"),
+        Binding("q", "quit", "Quit"),
+        Binding("ctrl+c", "quit", show=False),
+        Binding("t", "switch_theme", show=False),
+    ]
+
+    def __init__(
+        self,
+        source: "Source | None" = None,
+        settings: dict[str, Any] | None = None,
+        *,
+        seed: int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__()
+        self._first = OpenScreen(source, settings or {})
+        self.seed, self.n_jobs = seed, n_jobs
+        self.written: list[str] = []  # told again after the screen is gone
+        self._notices = _Notices(self)
+        for theme in (DARK, LIGHT):
+            self.register_theme(theme)
+        wanted = os.environ.get("TEXTUAL_THEME", "")
+        self.theme = wanted if wanted in self.available_themes else DARK.name
+
+    def on_mount(self) -> None:
+        logging.getLogger("biofs").addHandler(self._notices)
+        self.push_screen(self._first)
+
+    def on_unmount(self) -> None:
+        logging.getLogger("biofs").removeHandler(self._notices)
+
+    def action_help(self) -> None:
+        if not isinstance(self.screen, Help):
+            self.push_screen(Help())
+
+    def action_switch_theme(self) -> None:
+        self.theme = (LIGHT if self.current_theme.dark else DARK).name
+
+    async def action_quit(self) -> None:
+        page = next(screen for screen in reversed(self.screen_stack) if isinstance(screen, Page))
+        if not any(isinstance(screen, Confirm) for screen in self.screen_stack):
+            page.leave("Quit", self.exit)
+
+
+class _Notices(logging.Handler):
+    """Shows the library's notices as toasts. `biofs.notes` are left out, because the record holds them."""
+
+    def __init__(self, app: BiofsApp) -> None:
+        super().__init__(logging.INFO)
+        self.app = app
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.name != "biofs.notes":
+            severity: Any = "warning" if record.levelno >= logging.WARNING else "information"
+            self.app.notify(printable(record.getMessage()), severity=severity, markup=False, timeout=8)
+
+
+def launch(source: "Source | None", settings: dict[str, Any], *, seed: int = 0, n_jobs: int | None = None) -> None:
+    """Run the terminal UI until the user quits.
+
+    Parameters
+    ----------
+    source
+        A study or a saved run; `None` asks for one.
+    settings
+        The study options that the user gave, as the `tl` functions take them.
+    seed
+        Seeds every shuffle of a new run.
+    n_jobs
+        Threads; by default every core.
+    """
+    logging.getLogger("biofs").setLevel(logging.INFO)
+    app = BiofsApp(source, settings, seed=seed, n_jobs=n_jobs)
+    app.run()
+    sys.stdout.writelines(f"{printable(each)}\n" for each in app.written)
+    if is_working():  # an ordinary exit would wait for the job's thread pools
+        sys.stdout.flush()
+        discard_drafts()
+        os._exit(app.return_code or 0)
+    if app.return_code:
+        raise SystemExit(app.return_code)

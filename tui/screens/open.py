@@ -1,0 +1,151 @@
+"""The first screen: an example, a file, a saved run or an accession."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from biofs.tui.background import import_libraries, in_background
+from biofs.tui.screens.base import Page
+from biofs.tui.screens.dialogs import Pick
+from biofs.tui.text import KEY, MUTED, line, printable
+from biofs.tui.widgets.status import StatusBar, TitleBar
+from rich.text import Text
+from textual import on
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.widgets import DirectoryTree, Footer, Input, Label, OptionList, Static
+from textual.widgets.option_list import Option
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+    from biofs.datasets.source import Source
+
+EXAMPLES = {
+    "leukemia": "79 patients x 12,625 probe sets: BCR/ABL or not",
+    "spambase": "4,601 e-mails x 57 features: the HCVR paper's data",
+}
+FIELDS = {
+    "data": ("Data", "CSV, Excel, .h5ad, .rds, a run's folder, or GSE19804"),
+    "samples": ("Sample sheet", "optional: a table that holds the outcome"),
+    "outcome": ("Outcome", "optional: a column of numbers that is no feature"),
+}
+
+
+class Files(DirectoryTree):
+    ICON_NODE, ICON_NODE_EXPANDED, ICON_FILE = "▸ ", "▾ ", "  "
+
+    def filter_paths(self, paths: Iterable[Path]) -> list[Path]:
+        return [path for path in paths if not path.name.startswith(".")]
+
+    def process_label(self, label: str | Text) -> Text:
+        return Text(printable(label))
+
+
+class OpenScreen(Page):
+    AUTO_FOCUS = "#examples"
+
+    def __init__(self, source: "Source | None", settings: dict[str, Any]) -> None:
+        super().__init__()
+        self._source, self._settings = source, settings
+
+    def compose(self) -> ComposeResult:
+        yield TitleBar("Choose markers, and see which of them hold")
+        with Vertical(id="open"):
+            options = (Option(line((name, "bold"), "  ", (text, MUTED)), name) for name, text in EXAMPLES.items())
+            examples = OptionList(*options, id="examples", classes="pane")
+            examples.border_title = "Try an example"
+            yield examples
+            with Vertical(id="own", classes="pane") as own:
+                own.border_title = "Or open a file, a saved run or a GEO accession"
+                for name, (label, hint) in FIELDS.items():
+                    with Horizontal(classes="field"):
+                        yield Label(label)
+                        yield Input(placeholder=hint, id=name, compact=True)
+                yield Static(line(("Or pick a file:", MUTED)), id="browse")
+                yield Files(Path.cwd())
+        yield StatusBar()
+        yield Footer(compact=True)
+
+    def on_mount(self) -> None:
+        self.status.hint = line(("enter", KEY), " opens; ", ("tab", KEY), " moves to the next field.")
+        if self._source:
+            self.query_one("#data", Input).value = self._source.data
+            self.query_one("#samples", Input).value = str(self._source.reading.get("samples", ""))
+            self.query_one("#data").focus()
+            self.spawn(self._open, self._source.data, True)
+        else:
+            self.spawn(in_background, import_libraries, group="imports")
+
+    @on(OptionList.OptionSelected)
+    def _open_example(self, event: OptionList.OptionSelected) -> None:
+        self.spawn(self._open, event.option_id, False)
+
+    @on(DirectoryTree.FileSelected)
+    def _open_file(self, event: DirectoryTree.FileSelected) -> None:
+        self.query_one("#data", Input).value = str(event.path.relative_to(Path.cwd()))
+        self._open_typed()
+
+    @on(Input.Submitted)
+    def _open_typed(self) -> None:
+        if data := self._typed("data"):
+            self.spawn(self._open, data, True)
+        else:
+            self.query_one("#data").focus()
+
+    def _typed(self, name: str) -> str:
+        return self.query_one(f"#{name}", Input).value.strip()
+
+    async def _open(self, data: str, with_fields: bool) -> None:
+        label = f"Reading {data}"
+        await self.compute(label, import_libraries)
+        from biofs.datasets.source import Source
+        from biofs.io import ChoiceNeeded
+
+        is_given = self._source is not None and self._source.data == data
+        source = self._source if self._source and is_given else Source(str(Path(data).expanduser()))
+        settings = dict(self._settings) if is_given else {}
+        if with_fields:
+            reading = {name: value for name, value in source.reading.items() if name != "samples"}
+            source = replace(
+                source, reading=reading | ({"samples": sheet} if (sheet := self._typed("samples")) else {})
+            )
+            if outcome := self._typed("outcome"):
+                settings["outcome"] = [name.strip() for name in outcome.split(",")]
+        while True:
+            try:
+                adata = await self.compute(label, source.load, annotation(source, settings))
+                break
+            except ChoiceNeeded as question:
+                heading = f"Choose the {question.option.replace('_', ' ')}"
+                answer = await self.app.push_screen_wait(Pick(heading, question.reason, question.choices))
+                if answer is None:
+                    return
+                source = replace(source, reading=source.reading | {question.option: answer})
+        await self._show(adata, source, settings)
+
+    async def _show(self, adata: "AnnData", source: "Source", settings: dict[str, Any]) -> None:
+        from biofs.tui.runs import Snapshot
+        from biofs.tui.screens.run import RunScreen
+        from biofs.tui.screens.study import StudyScreen
+
+        from biofs import get
+
+        keys = [] if settings or source.where else get.runs(adata)
+        if len(keys) > 1:
+            key = await self.app.push_screen_wait(Pick("Choose a run", f"{source.data} holds several runs.", keys))
+            keys = [key] if key else []
+        if keys:
+            get.run(adata, keys[0])  # a record from a newer biofs is refused here
+            self.app.push_screen(RunScreen(Snapshot(adata, keys[0]), source))
+        else:
+            self.app.push_screen(StudyScreen(adata, source, settings))
+
+
+def annotation(source: "Source", settings: dict[str, Any]) -> list[str]:
+    """The columns that the options name, which are no features even if they hold numbers."""
+    from biofs.study.settings import as_list
+
+    named = [name for option in ("outcome", "groups", "covariates", "batch") for name in as_list(settings.get(option))]
+    return [name for name in named if name != "auto"] + list(source.pattern or ())[:1]

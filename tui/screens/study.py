@@ -1,0 +1,172 @@
+"""A study before its run: the candidate outcomes, the options, and what the design checks find."""
+
+import asyncio
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import pandas as pd
+from anndata import AnnData
+from biofs.tui.background import in_background
+from biofs.tui.runs import Plan, Snapshot
+from biofs.tui.screens.base import Page
+from biofs.tui.screens.dialogs import Ask, Pick
+from biofs.tui.screens.open import annotation
+from biofs.tui.screens.run import RunScreen
+from biofs.tui.text import BAD, GOOD, KEY, MUTED, WARN, Piece, counted, line, lines
+from biofs.tui.widgets.options import Options
+from biofs.tui.widgets.status import StatusBar, TitleBar
+from biofs.tui.widgets.table import Column, Row, Table, words
+from biofs.tui.widgets.view import SETTLE_SECONDS, records
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.content import Content
+from textual.widgets import Button, Footer, Input, Static
+
+from biofs import tl
+from biofs.base.errors import InputError
+from biofs.datasets.source import Source
+from biofs.get._browsing import design
+from biofs.study.settings import as_list
+
+NO_OUTCOME = (
+    "No column could be an outcome. Press o to open the data with a sample sheet, or to name an outcome that holds "
+    "numbers. Press l to take labels from a column of text."
+)
+
+
+class Outcomes(Table):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.start(False)", "Run")]
+
+
+class StudyScreen(Page):
+    AUTO_FOCUS = "#outcomes"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("r", "start(False)", show=False),
+        Binding("s", "start(True)", "Step through"),
+        Binding("l", "label", "Labels from text"),
+        Binding("o", "app.pop_screen", "Other data"),
+    ]
+
+    def __init__(self, adata: AnnData, source: Source, settings: dict[str, Any]) -> None:
+        super().__init__()
+        self.adata, self.source, self._given = adata, source, settings
+
+    @classmethod
+    def like(cls, run: Snapshot, source: Source) -> Self:
+        """For another run on the data of a saved one, starting from its options."""
+        return cls(run.adata, source, asdict(run.record.settings))
+
+    def compose(self) -> ComposeResult:
+        shape = f"{self.adata.n_obs:,} samples x {self.adata.n_vars:,} features"
+        yield TitleBar(f"{Path(self.source.data).name} · {shape}")
+        yield Outcomes("outcomes", "pane leading")
+        with Horizontal(id="study"):
+            with Vertical(id="form"):
+                yield Options(list(map(str, self.adata.obs.columns)), self._given)
+                with Horizontal(id="start"):
+                    yield Button("Run (r)", "primary", action="screen.start(False)", compact=True)
+                    yield Button("Step through (s)", action="screen.start(True)", compact=True)
+            with VerticalScroll(id="design", classes="pane") as pane:
+                pane.border_title = "Design"
+                yield Static(id="findings")
+        yield StatusBar()
+        yield Footer(compact=True)
+
+    def on_mount(self) -> None:
+        self.status.hint = line(("↑ ↓", KEY), " choose the outcome; ", ("tab", KEY), " moves to the options.")
+        self.spawn(self._list_outcomes)
+
+    async def _list_outcomes(self) -> None:
+        rows = records(await self.compute("Looking for outcomes", tl.outcomes, self.adata))
+        for row in rows:
+            row["outcome"] = [row["column"], *([row["event"]] if row["event"] else [])]
+        if given := as_list(self._given.get("outcome")):
+            same = [row for row in rows if str(row["outcome"]).casefold() == str(given).casefold()]
+            own = {"column": ", ".join(given), "outcome": given, "kind": "", "description": "as given", "classes": []}
+            rows = [(same[0] if same else own) | {"given": True}, *(row for row in rows if row not in same)]
+        columns = [
+            words("column", "column", rows, 12),
+            words("kind", "kind", rows, 10, spare=1),
+            Column("", lambda row, _: row["description"], 30, 300),
+        ]
+        table = self.query_one(Outcomes)
+        table.styles.height = max(len(rows), 2) + 3
+        table.show("What should the markers predict?", rows, columns, NO_OUTCOME)
+        if rows:
+            self.query_one(Options).show(rows[0])
+        self.query_one("#form").disabled = not rows
+        self._recheck()
+
+    @on(Table.Highlighted)
+    def _outcome_chosen(self, event: Table.Highlighted) -> None:
+        self.query_one(Options).show(event.row)
+
+    @property
+    def _outcome(self) -> Row | None:
+        return self.query_one(Outcomes).current
+
+    @on(Options.Changed)
+    def _recheck(self) -> None:
+        if self.query_one(Outcomes).border_title:
+            self.spawn(self._check, group="check")
+
+    async def _check(self) -> None:
+        box = self.query_one("#findings", Static)
+        settings = self.query_one(Options).settings() if self._outcome else {}
+        summary: list[Piece] = []
+        try:
+            if settings:
+                description, *notes = design(self.adata, **settings)
+                summary = [(f"{description[0].upper()}{description[1:]}.", "bold"), *notes]
+            box.update(lines([*summary, ("Checking the design…", MUTED)]))
+            await asyncio.sleep(SETTLE_SECONDS)
+            findings = await in_background(partial(tl.check, self.adata, **settings))
+        except InputError as error:
+            box.update(lines([*summary, line(("✗ ", f"bold {BAD}"), str(error))]))
+        else:
+            box.update(lines([lines(summary), *_told(findings)] if summary else _told(findings), gap=1))
+            self.query_one("#design").border_subtitle = counted(len(findings), "finding")
+
+    @on(Input.Submitted)
+    def _submitted(self) -> None:
+        self.action_start(False)
+
+    def action_start(self, paused: bool) -> None:
+        if self._outcome is None:
+            return
+        form = self.query_one(Options)
+        try:
+            design(self.adata, **form.settings())
+            plan = Plan(self.adata, form.method, form.settings() | form.params() | {"rng": self.biofs.seed}, paused)
+        except InputError as error:
+            self.report(error)
+        else:
+            self.app.push_screen(RunScreen(plan, self.source))
+
+    def action_label(self) -> None:
+        self.spawn(self._label)
+
+    async def _label(self) -> None:
+        obs = self.adata.obs.select_dtypes(exclude="number")
+        if obs.columns.empty:
+            raise InputError("These data have no column of text to take labels from.")
+        question = Pick("Labels from text", "Which column holds them?", list(map(str, obs.columns)))
+        if (column := await self.app.push_screen_wait(question)) is None:
+            return
+        examples = "\n".join(f"  {text[:60]}" for text in obs[column].dropna().astype(str).iloc[:: len(obs) // 4 + 1])
+        text = f"A regular expression, such as tumor|normal, that finds the class in:\n{examples}"
+        if answer := await self.app.push_screen_wait(Ask("Labels from text", text, {"Pattern": ""}, "Use")):
+            source = replace(self.source, pattern=(column, answer[0]))
+            adata = await self.compute("Reading", source.load, annotation(source, self._given))
+            settings = self._given | {"outcome": source.pattern_column, "classes": None, "kind": None}
+            self.app.switch_screen(StudyScreen(adata, source, settings))
+
+
+def _told(findings: pd.DataFrame) -> list[Content]:
+    signs = {"problem": ("✗ Problem: ", f"bold {BAD}"), "note": ("! Note: ", f"bold {WARN}")}
+    told = [line(signs[row["level"]], row["finding"], (f" {row['advice']}", MUTED)) for row in records(findings)]
+    return told or [line(("✓ ", GOOD), "The design checks found nothing.")]

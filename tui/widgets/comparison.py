@@ -1,0 +1,60 @@
+"""Other methods on the same outer folds."""
+
+import math
+
+from biofs.tui.text import GOOD, KEY, MUTED, WARN, Piece, line, lines
+from biofs.tui.widgets.table import Column, Row, Table, figure, words
+from biofs.tui.widgets.view import Invitation, View, records, score_columns
+from textual.app import ComposeResult
+from textual.widgets import Static
+
+from biofs import get
+
+LEVEL = 0.05
+
+
+class Comparison(View):
+    LABEL = "Compare"
+
+    def compose(self) -> ComposeResult:
+        text = (
+            "Is this method better than the lasso, or than a plain filter? A comparison scores each method on the "
+            "same held-out patients, and tests it against this run's."
+        )
+        yield Invitation("Not compared yet", text, "Compare (c)", "compare")
+        yield Table("methods", "pane found")
+        yield Static(id="comparison-key", classes="found")
+
+    def load(self) -> None:
+        comparison = self.run.comparison
+        self.set_class(comparison is None, "lacking")
+        if comparison is None:
+            return
+        table, options, kind = get.comparison(self.run.adata), comparison.options, comparison.kind
+        rows, first = records(table), table.index[0]
+        rows[0] |= {"overlap": math.nan, "difference": math.nan, "style": "bold"}
+        columns = [
+            words("method", "method", rows, 10),
+            *score_columns(kind.metric_label, table, kind.chance),
+            figure("size", "n_markers", ".1f", 5),
+            figure("stability", "stability", ".2f"),
+            figure("seconds", "seconds", ".2f", spare=3),
+            figure("overlap", "overlap", ".2f", spare=1),
+            figure("diff.", "difference", "+.2f"),
+            figure("p", "p_adjusted", ".3f", 5),
+            Column("", _against_first, 6),
+        ]
+        title = f"Held-out {kind.metric_label} on the same {options['folds']} x {options['repeats']} outer folds"
+        self.query_one(Table).show(title, rows, columns)
+        key = (
+            f"Overlap, difference and p are against {first}. p is a corrected paired test, adjusted for the number of "
+            f"methods (Holm); better and worse mean p < {LEVEL:g}. "
+        )
+        notes = ((note, MUTED) for note in comparison.notes if note not in self.run.record.notes)
+        self.query_one("#comparison-key", Static).update(lines([line(key, ("c", KEY), " compares again."), *notes]))
+
+
+def _against_first(row: Row, _: int) -> Piece:
+    if not row["p_adjusted"] < LEVEL:
+        return ""
+    return ("better", GOOD) if row["difference"] > 0 else ("worse", WARN)

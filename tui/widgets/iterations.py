@@ -1,0 +1,138 @@
+"""One StackFeat iteration: two top lists, the panel where they meet, and whether it is time to stop."""
+
+from collections.abc import Iterator
+
+from biofs.tui.text import ACCENT, BAD, GOOD, MUTED, WARN, bar, counted, line, lines, number, share_bar
+from biofs.tui.widgets.chart import Chart, Series, level
+from biofs.tui.widgets.table import Column, Row, Table, figure, words
+from biofs.tui.widgets.view import View, names, records
+from textual.app import ComposeResult
+from textual.containers import Horizontal, VerticalScroll
+from textual.content import Content
+from textual.widgets import Static
+
+from biofs import get
+
+MOVES = {"entered": ("+ entered", GOOD), "left": ("− left", BAD), "stayed": ("", "")}
+
+
+class Iterations(View):
+    LABEL = "Iterations"
+
+    def compose(self) -> ComposeResult:
+        with Horizontal(id="lists"):
+            yield Table("by-weight")
+            yield Table("by-count")
+            yield Table("panel", "pane result")
+        with Horizontal(id="progress"):
+            with VerticalScroll(id="facts", classes="pane", can_focus=False):
+                yield Static(id="step-facts")
+            yield Chart("selection")
+            yield Chart("change", "if-wide")
+            yield Chart("panel-size", "if-wide")
+
+    def load(self) -> None:
+        self._table = get.iterations(self.run.adata, self.run.key)
+        self.query_one("#facts").border_title = "Time to stop?"
+
+    def step(self) -> None:
+        step = get.iteration(self.run.adata, self.position + 1, self.run.key)
+        rows = records(step.lists)
+        self._top_list(rows, "weight", step.summary["m"])
+        self._top_list(rows, "count", step.summary["m"])
+        self._panel(step, rows)
+        self.query_one("#step-facts", Static).update(lines(self._facts(step)))
+        self._charts()
+
+    def _top_list(self, rows: list[dict[str, object]], by: str, m: int) -> None:
+        rank, top = f"{by}_rank", f"top_{by}"
+        ranked: list[Row] = sorted(rows, key=lambda row: (str(row.get("target")), row[rank]))
+        inside, outside = ([row for row in ranked if row[top] == wanted] for wanted in (True, False))
+        below: list[Row] = [{"rule": "below the top m"}, *({**row, "style": MUTED} for row in outside)]
+        largest = max((abs(row["weight"]) for row in ranked), default=1) or 1
+        if by == "weight":
+            size = Column("", lambda row, width: bar(abs(row["weight"]) / largest, width), 6, 16, spare=3)
+            values = [figure("weight", "weight", "+.3f"), size]
+        else:
+            values = [Column("folds", lambda row, width: share_bar(row["frequency"], width), 5, 5, right=True)]
+            values += [Column("", lambda row, width: bar(row["frequency"], width), 6, 16, spare=3)]
+        columns = [
+            figure("#", rank, "d", max((len(str(row[rank])) for row in ranked), default=1), spare=2),
+            Column("", lambda row, _: ("✓", GOOD) if row["selected"] else "", 1),
+            names("feature", ranked, 11),
+            *([words("class", "target", ranked, 4, spare=1)] if ranked and "target" in ranked[0] else []),
+            *values,
+        ]
+        self.query_one(f"#by-{by}", Table).show(
+            f"Top {m} by {by}", inside + (below if outside else []), columns, "No fold has chosen any feature."
+        )
+
+    def _panel(self, step: "get.Step", listed: list[dict[str, object]]) -> None:
+        known = {row["feature"]: row for row in listed}
+        if self.position and step.left:
+            known = {
+                row["feature"]: row for row in records(get.iteration(self.run.adata, self.position, self.run.key).lists)
+            } | known
+        entered = set(step.entered)
+        rows: list[Row] = [known[name] | {"move": "entered" if name in entered else "stayed"} for name in step.panel]
+        rows += [known[name] | {"move": "left", "style": MUTED} for name in step.left]
+        columns = [
+            Column("", lambda row, _: (MOVES[row["move"]][0][:1], f"bold {MOVES[row['move']][1]}"), 1),
+            names("marker", rows, 11),
+            Column("", lambda row, _: (MOVES[row["move"]][0][2:], MOVES[row["move"]][1]), 7, spare=1),
+        ]
+        why = (
+            "no feature is in both lists, as is common when the signal is weak" if listed else "no fold chose anything"
+        )
+        table = self.query_one("#panel", Table)
+        table.show(f"In both: {counted(len(step.panel), 'marker')}", rows, columns, f"The panel is empty: {why}.")
+        table.border_subtitle = f"{len(step.entered)} entered, {len(step.left)} left" if rows else ""
+
+    def _facts(self, step: "get.Step") -> Iterator[Content]:
+        record, summary, per_fold = self.run.record, step.summary, step.features_per_fold
+        params, label = record.params, record.kind.metric_label
+
+        def fact(name: str, value: str, *rest: str | tuple[str, str] | Content) -> Content:
+            return line((name.ljust(15), MUTED), (value.rjust(5), "bold"), " ", *rest)
+
+        def holds(condition: bool) -> tuple[str, str]:
+            return ("✓", GOOD) if condition else ("✗", BAD)
+
+        yield fact("Chosen per fold", f"{sum(per_fold) / len(per_fold):.1f}", f"({min(per_fold)} to {max(per_fold)})")
+        rule = f"for {counted(params['n_markers'], 'marker')}" if params["n_markers"] else ""
+        rule = rule or f"{params['fraction']:.0%} of the mean" + (" so far" if params["stop"] == "panel" else "")
+        yield fact("List length m", str(summary["m"]), rule if len(record.targets) == 1 else "at most, per class")
+        yield fact(f"Selection {label.split()[-1]}", number(summary["selection_score"], ".3f"), ("optimistic", WARN))
+        if self.position:
+            is_small = summary["change"] < params["tol"]
+            against = f" {'<' if is_small else '≥'} tolerance {params['tol']:g}"
+            yield fact("Its change", f"{summary['change']:.3f}", holds(is_small), against)
+        else:
+            yield fact("Its change", "–", f"tolerance {params['tol']:g}")
+        yield fact(
+            "Twice in a row",
+            "yes" if summary["paper_rule"] else "no",
+            holds(summary["paper_rule"]),
+            " the paper's rule",
+        )
+        yield fact("Panel agreement", number(summary["agreement"], ".3f") if self.position else "–", "if resampled")
+        if summary["converged"]:
+            yield line(("Converged: the stop rule holds.", f"bold {GOOD}"))
+        else:
+            why = "the panel has yet to settle" if summary["paper_rule"] else "the score has yet to level off"
+            yield line(("Not yet: ", "bold"), f"{why}.")
+
+    def _charts(self) -> None:
+        table, now, record = self._table, [self.position + 1], self.run.record
+        x = (0.5, max(len(table), 5) + 0.5)
+
+        def curve(name: str, label: str = "") -> list[Series]:
+            return [Series(table.index, table[name], label=label), Series(now, table.loc[now, name], "●", ACCENT)]
+
+        title = f"Selection {record.kind.metric_label}"
+        self.query_one("#selection", Chart).show(title, curve("selection_score"), x=x, whole="x")
+        tolerance = level(x, record.params["tol"], "tolerance")
+        top = 1.1 * max(table["change"].fillna(0).max(), 1.5 * record.params["tol"])
+        self.query_one("#change", Chart).show("Its change", [tolerance, *curve("change")], x=x, y=(0, top), whole="x")
+        sizes = [Series(table.index, table["m"], "·", MUTED, "m"), *curve("n_markers")]
+        self.query_one("#panel-size", Chart).show("Markers", sizes, x=x, y=(0, table["m"].max() + 1), whole="xy")

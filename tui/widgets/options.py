@@ -1,0 +1,132 @@
+"""The options of a new run, as a form."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from biofs.tui.screens.dialogs import PickSeveral
+from biofs.tui.text import METHOD_NAMES, plain
+from biofs.tui.widgets.table import Row
+from textual import on
+from textual.app import ComposeResult
+from textual.containers import Horizontal, VerticalScroll
+from textual.message import Message
+from textual.widget import Widget
+from textual.widgets import Button, Input, Label, Select
+
+from biofs.base.errors import InputError
+from biofs.study.settings import as_list
+
+AUTO, OTHERS = "auto", "others"
+KINDS = {"multiclass": "classes", "continuous": "a measurement"}
+
+
+def _select(name: str, choices: Sequence[tuple[str, Any]]) -> Select[Any]:
+    return Select([(plain(label), value) for label, value in choices], allow_blank=False, id=name, compact=True)
+
+
+class Options(VerticalScroll, can_focus=False):
+    """Starts from the settings that the user gave, and passes on those that it has no field for.
+
+    A column or a class is held as a tuple, so that none can be mistaken for `AUTO`.
+    """
+
+    class Changed(Message):
+        pass
+
+    def __init__(self, columns: Sequence[str], given: dict[str, Any]) -> None:
+        super().__init__(classes="pane")
+        self.border_title = "Options"
+        self._columns, self._given = list(columns), given
+        self._covariates = as_list(given.get("covariates"))
+        self._outcome: Row = {}
+
+    def compose(self) -> ComposeResult:
+        fields: dict[str, Widget] = {
+            "Method": _select("method", [(label, name) for name, label in METHOD_NAMES.items()]),
+            "Kind": _select("kind", [("choose…", AUTO), *((label, kind) for kind, label in KINDS.items())]),
+            "Case": _select("case", [("automatic", AUTO)]),
+            "Control": _select("control", [("automatic", AUTO)]),
+            "Groups": self._column_field("groups"),
+            "Batch": self._column_field("batch"),
+            "Covariates": Button(self._covariates_label(), id="covariates", compact=True),
+            "Markers": Input(placeholder="the method decides", restrict=r"[0-9]{0,6}", id="n-markers", compact=True),
+        }
+        fields["Groups"].tooltip = "The column of patients, whose samples must share a fold."
+        fields["Batch"].tooltip = "The column to adjust for. It earns no credit."
+        for label, field in fields.items():
+            with Horizontal(classes="field", id=f"{label.lower()}-field"):
+                yield Label(label)
+                yield field
+
+    def _column_field(self, name: str) -> Select[Any]:
+        given = self._given.get(name, AUTO)
+        first = AUTO if given == AUTO else tuple(as_list(given))
+        values = dict.fromkeys([first, AUTO, (), *((column,) for column in self._columns)])
+        return _select(name, [("automatic" if each == AUTO else ", ".join(each) or "none", each) for each in values])
+
+    def _covariates_label(self) -> Any:
+        return plain(", ".join(self._covariates) or "none")
+
+    def _value(self, name: str) -> Any:
+        return self.query_one(f"#{name}", Select).value
+
+    def show(self, outcome: Row) -> None:
+        """Offer what applies to this candidate outcome."""
+        self._outcome = outcome
+        classes = [(plain(name), (name,)) for name in outcome["classes"]]
+        default = "automatic" if len(classes) == 2 else "all classes"
+        if given := self._as_given("classes"):
+            default = " / ".join("+".join(map(str, as_list(each))) for each in given)
+        self.query_one("#case", Select).set_options([(plain(default), AUTO), *classes])
+        self.query_one("#control", Select).set_options([(plain("all the others"), OTHERS), *classes])
+        self.query_one("#kind", Select).value = kind if (kind := self._as_given("kind")) in KINDS else AUTO
+        self.query_one("#kind-field").display = outcome["kind"] == "ambiguous"
+        self.query_one("#case-field").display = bool(classes or given)
+        self._changed()
+
+    def _as_given(self, name: str) -> Any:
+        return self._given.get(name) if self._outcome.get("given") else None
+
+    @on(Select.Changed)
+    def _changed(self) -> None:
+        has_choice = len(self._outcome.get("classes", ())) > 2 and self._value("case") != AUTO
+        self.query_one("#control-field").display = has_choice
+        self.post_message(self.Changed())
+
+    @on(Button.Pressed, "#covariates")
+    def _pick_covariates(self, event: Button.Pressed) -> None:
+        def picked(names: list[str] | None) -> None:
+            if names is not None:
+                self._covariates = names
+                event.button.label = self._covariates_label()
+                self._changed()
+
+        columns = [name for name in self._columns if name not in self._outcome.get("outcome", ())]
+        text = "They are in every model, so markers are chosen for what they add."
+        self.app.push_screen(PickSeveral("Covariates", text, columns, self._covariates, "Use"), picked)
+
+    @property
+    def method(self) -> str:
+        return str(self._value("method"))
+
+    def params(self) -> dict[str, Any]:
+        """The selector's options."""
+        size = self.query_one(Input).value
+        if size and not int(size):
+            raise InputError("A panel needs at least 1 marker. Leave the field empty to let the method decide.")
+        return {"n_markers": int(size)} if size else {}
+
+    def settings(self) -> dict[str, Any]:
+        """The study options, as the `tl` functions take them."""
+        settings = self._given | {"outcome": self._outcome["outcome"], "covariates": self._covariates or None}
+        settings |= {name: self._as_given(name) for name in ("classes", "kind")}
+        if self._outcome["kind"] == "ambiguous" and self._value("kind") != AUTO:
+            settings["kind"] = self._value("kind")
+        if (case := self._value("case")) != AUTO:
+            control = self._value("control") if self.query_one("#control-field").display else OTHERS
+            others = [name for name in self._outcome["classes"] if name not in case]
+            settings |= {"classes": [list(case), others if control == OTHERS else list(control)], "kind": None}
+        groups, batch = self._value("groups"), self._value("batch")
+        settings["groups"] = AUTO if groups == AUTO else next(iter(groups), None)
+        settings["batch"] = AUTO if batch == AUTO else list(batch) or None
+        return settings

@@ -1,0 +1,156 @@
+"""The held-out score and its curves, kept apart from the selection score."""
+
+import math
+
+import numpy as np
+from biofs.tui.text import ACCENT, GOOD, KEY, MAIN, MUTED, WARN, line, lines, number
+from biofs.tui.widgets.chart import Chart, Series, level
+from biofs.tui.widgets.table import Column, Row, Table, words
+from biofs.tui.widgets.view import Invitation, View, records
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.widgets import Digits, Static
+
+from biofs import get
+from biofs.outcomes import Binary, Multiclass, Survival
+
+UNIT = (0.0, 1.0)
+CLASS_STYLES = (MAIN, ACCENT, GOOD, WARN)
+CLASS_SIGNS = "123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+
+def invitation_to_evaluate(opening: str) -> Invitation:
+    text = (
+        f"{opening} An evaluation repeats the whole selection ten times, each time without a fifth of the patients, "
+        "and scores the panel on those left out."
+    )
+    return Invitation("Not evaluated yet", text, "Evaluate (e)", "evaluate")
+
+
+class Performance(View):
+    LABEL = "Performance"
+
+    def compose(self) -> ComposeResult:
+        with Horizontal():
+            yield invitation_to_evaluate("Nothing says yet whether these markers are real.")
+            with VerticalScroll(id="held-out", classes="pane result found"):
+                with Horizontal(id="headline"):
+                    yield Digits(id="score")
+                    yield Static(id="intervals")
+                yield Static(id="verdict")
+            with Vertical(id="curves", classes="found"):
+                yield Chart("curve")
+                yield Table("confusion")
+            with Vertical(id="more-curves", classes="found if-wide"):
+                yield Chart("fold-scores")
+                yield Chart("calibration")
+        yield Static(id="selection-score")
+
+    def load(self) -> None:
+        run, record = self.run, self.run.record
+        self._selection_score()
+        self.set_class(record.evaluation is None, "lacking")
+        if record.evaluation is None:
+            return
+        figures, (headline, *others) = get.performance(run.adata, run.key), get.verdict(run.adata, run.key)
+        label, is_chance = record.kind.metric_label, headline.startswith("No evidence")
+        box = self.query_one("#held-out")
+        box.border_title = f"Held-out {label}: the figure to report"
+        box.set_class(is_chance, "doubtful")
+        self.query_one(Digits).update(f"{figures['score']:.2f}")
+        self.query_one("#intervals", Static).update(
+            lines(
+                [
+                    ("95% interval", MUTED),
+                    (f"{figures['score_low']:.2f} to {figures['score_high']:.2f}", "bold"),
+                    line(("stability ", MUTED), (number(figures["stability"]), "bold")),
+                ]
+            )
+        )
+        offer = [] if "p_value" in figures else [line(("p", KEY), (" tests it against shuffled outcomes.", MUTED))]
+        sentences = [(headline, f"bold {WARN}" if is_chance else "bold"), *others, *record.evaluation.options["notes"]]
+        self.query_one("#verdict", Static).update(lines([*sentences, *offer], gap=self.app.size.height >= 36))
+        has_classes = issubclass(record.kind, Multiclass)
+        self.query_one("#confusion").display = has_classes
+        if has_classes:
+            self._roc()
+            self._confusion()
+        elif issubclass(record.kind, Survival):
+            self._kaplan_meier()
+        else:
+            self._predicted()
+        self._folds(figures["score"])
+        self._calibration()
+
+    def _selection_score(self) -> None:
+        run, box = self.run, self.query_one("#selection-score", Static)
+        if run.iterates:
+            name = f"Selection {run.record.kind.metric_label}"
+            score = get.iterations(run.adata, run.key)["selection_score"].iloc[-1]
+        elif run.steps:
+            name, score = f"CV {run.record.facts['score']}", get.sweep(run.adata, run.key)["cv_score"].iloc[run.result]
+        else:
+            name, score = "", math.nan
+        box.display = not math.isnan(score)
+        warning = " is no estimate of performance: the samples that score it also chose the markers."
+        box.update(line((f"{name} {score:.2f}", f"bold {WARN}"), (warning, MUTED)))
+
+    def _roc(self) -> None:
+        curves = list(get.roc(self.run.adata, self.run.key).groupby("target", sort=False))
+        series, signs = [Series(UNIT, UNIT, style=MUTED)], []
+        for at, (name, curve) in enumerate(curves):
+            x, y = curve["false_positive_rate"].to_numpy(), curve["true_positive_rate"].to_numpy()
+            style = CLASS_STYLES[at % len(CLASS_STYLES)]
+            series.append(Series(x, y, "thick" if len(curves) == 1 else "line", style))
+            if len(curves) > 1:
+                point = [len(x) * (at + 1) // (2 * len(curves) + 2)]
+                signs.append(Series(x[point], y[point], CLASS_SIGNS[at], style, str(name)))
+        title = "ROC" if signs else line("ROC", (" sensitivity by 1 − specificity", f"not bold {MUTED}"))
+        self.query_one("#curve", Chart).show(title, series + signs, x=UNIT, y=UNIT)
+
+    def _confusion(self) -> None:
+        counts = get.confusion(self.run.adata, self.run.key)
+        rows = records(counts.set_axis([f"column {at}" for at in range(len(counts))], axis=1))
+
+        def column(at: int, name: str) -> Column:
+            def cell(row: Row, _: int) -> tuple[str, str]:
+                return f"{round(row[f'column {at}'], 1):g}", f"bold {GOOD}" if row["observed"] == name else ""
+
+            return Column(lambda _: [name], cell, 5, max(len(name), 5), right=True)
+
+        table = self.query_one("#confusion", Table)
+        columns = [words("observed", "observed", rows), *(column(*each) for each in enumerate(counts.columns))]
+        table.styles.height = len(rows) + 3
+        table.show("Predicted, mean of the repeats", rows, columns)
+
+    def _kaplan_meier(self) -> None:
+        table, series = get.kaplan_meier(self.run.adata, self.run.key), []
+        for group, mark, style in (("low risk", "line", MAIN), ("high risk", "thick", ACCENT)):
+            curve = table[table["group"] == group]
+            steps = np.repeat(curve["time"], 2)[1:], np.repeat(curve["survival"], 2)[:-1]
+            series.append(Series(*steps, mark, style, group))
+        self.query_one("#curve", Chart).show("Kaplan-Meier", series, x=(0, table["time"].max() or 1), y=UNIT)
+
+    def _predicted(self) -> None:
+        table = get.predictions(self.run.adata, self.run.key)
+        ends = table["observed"].min(), table["observed"].max()
+        series = [Series(ends, ends, style=MUTED), Series(table["observed"], table["score"], "•")]
+        self.query_one("#curve", Chart).show("Predicted (up) against observed", series)
+
+    def _folds(self, mean: float) -> None:
+        scores = get.folds(self.run.adata, self.run.key)["score"]
+        x, kind = (0.5, len(scores) + 0.5), self.run.record.kind
+        series = [level(x, kind.chance, "chance"), Series(x, (mean, mean), label="mean")]
+        series.append(Series(range(1, len(scores) + 1), scores, "●", ACCENT))
+        self.query_one("#fold-scores", Chart).show(f"{kind.metric_label} by outer fold", series, x=x, whole="x")
+
+    def _calibration(self) -> None:
+        run, chart = self.run, self.query_one("#calibration", Chart)
+        chart.display = issubclass(run.record.kind, Binary) and bool(
+            get.predictions(run.adata, run.key)["score"].between(0, 1).all()
+        )
+        if chart.display:
+            table = get.calibration(run.adata, run.key)
+            points = table["predicted"], table["observed"]
+            series = [Series(UNIT, UNIT, style=MUTED), Series(*points), Series(*points, "●", ACCENT)]
+            chart.show("Calibration: observed (up) against predicted", series, x=UNIT, y=UNIT)

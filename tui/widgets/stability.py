@@ -1,0 +1,104 @@
+"""Which markers hold: when the same patients are shuffled, and when some patients are left out."""
+
+from collections.abc import Sequence
+
+from biofs.tui.text import ACCENT, KEY, MAIN, MUTED, WARN, Piece, counted, line, lines, share_bar
+from biofs.tui.widgets.table import Column, Row, Table, figure
+from biofs.tui.widgets.view import View, names, records
+from textual.app import ComposeResult
+from textual.content import Content
+from textual.widgets import Static
+
+from biofs import get
+from biofs.get._browsing import kept
+from biofs.get._record import symbols
+
+WIDEST_CELL = 3
+
+
+class Stability(View):
+    LABEL = "Stability"
+
+    def compose(self) -> ComposeResult:
+        yield Table("survival")
+        yield Static(id="stability-key")
+
+    def load(self) -> None:
+        run, record = self.run, self.run.record
+        table = get.markers(run.adata, run.key)
+        if run.steps:
+            present = (get.survival if run.iterates else kept)(run.adata, run.key)
+            table = get.features(run.adata, run.key).reindex(present.index)
+            table["symbol"], table["present"] = symbols(run.adata, table.index), present.to_numpy().tolist()
+        self._rows: list[Row] = list(records(table))
+        if len(self._rows) > (size := len(record.markers)):
+            rule = "in the panel earlier" if run.iterates else "kept at other thresholds"
+            self._rows[size:] = [{"rule": rule}, *({**row, "style": MUTED} for row in self._rows[size:])]
+        self.query_one("#stability-key", Static).update(self._key())
+
+    def step(self) -> None:
+        run, columns = self.run, [names("marker", self._rows, 12)]
+        if run.steps:
+            columns += [Column(self._ruler, self._survival, 14, max(14, WIDEST_CELL * len(run.steps)))]
+        rule = Column("│\n│", lambda row, _: ("│", MUTED), 1)
+        if run.iterates:
+            columns += [rule, Column(_seeds_heading, self._across_seeds, 12, 36)]
+        elif run.steps:
+            columns += [figure("relevance", "relevance", ".3f", spare=1)]
+        columns += [rule, Column("across patients\nouter folds", _across_patients, 15, 26)]
+        if any(row.get("borderline") for row in self._rows):
+            columns += [Column("", lambda row, _: ("borderline", WARN) if row.get("borderline") else "", 10, spare=2)]
+        title = f"The panel: {counted(len(run.record.markers), 'marker')}"
+        empty = " ".join(each for each in get.verdict(run.adata, run.key) if "empty" in each) if not self._rows else ""
+        self.query_one(Table).show(title, self._rows, columns, empty)
+
+    def _window(self, width: int) -> tuple[range, int]:
+        """The steps that fit around the current one, and the width of each."""
+        count = len(self.run.steps)
+        first = max(min(self.position - width // 2, count - width), 0)
+        return range(first, min(first + width, count)), max(min(width // count, WIDEST_CELL), 1)
+
+    def _ruler(self, width: int) -> Sequence[Piece]:
+        (shown, cell), steps = self._window(width), self.run.steps
+        span = f"{'iterations' if self.run.iterates else 'thresholds'} {steps[shown[0]]:g}–{steps[shown[-1]]:g}"
+        at, label = (self.position - shown[0]) * cell, f"{steps[self.position]:g}"
+        pointer = " " * at + "▼" + label if at + len(label) < width else (label + "▼").rjust(at + 1)
+        return [span if len(span) <= width else span.split()[1], (pointer, KEY)]
+
+    def _survival(self, row: Row, width: int) -> Content:
+        shown, cell = self._window(width)
+        block = "▇" * max(cell - 1, 1)
+
+        def cells(steps: range) -> str:
+            return "".join((block if row["present"][at] else "·").ljust(cell) for at in steps)
+
+        style, now = MUTED if row.get("style") else MAIN, self.position
+        before, here, after = range(shown[0], now), range(now, now + 1), range(now + 1, shown.stop)
+        return line((cells(before), style), (cells(here), ACCENT), (cells(after), style))
+
+    def _across_seeds(self, row: Row, width: int) -> Content:
+        sign = f"{'+' if row['weight'] > 0 else '−'}{row['sign_consistency']:.0%}".rjust(6)
+        return line(share_bar(row["frequency"], width - 6).truncate(width - 6, pad=True), sign)
+
+    def _key(self) -> Content:
+        evaluation, rows = self.run.record.evaluation, []
+        if self.run.iterates:
+            seeds = "the same patients, reshuffled. How many folds chose it, and how many of those agreed on its sign."
+            rows.append(line(("Across seeds: ", f"bold {MAIN}"), seeds))
+        heading = ("Across patients: ", f"bold {ACCENT}")
+        if evaluation is None:
+            patients = line("the harder test, and the better guide to a new cohort. Press ", ("e", KEY), " to run it.")
+        else:
+            patients = line(
+                f"how many of {len(evaluation.tables['folds'])} whole selections chose it, each without some of the "
+                "patients. This is the better guide to a new cohort."
+            )
+        return lines([*rows, line(heading, patients)])
+
+
+def _seeds_heading(width: int) -> Sequence[Piece]:
+    return ["across seeds", "folds".ljust(width - 4) + "sign"]
+
+
+def _across_patients(row: Row, width: int) -> Piece:
+    return share_bar(row["outer_frequency"], width, ACCENT) if "outer_frequency" in row else ("   ?", MUTED)

@@ -1,0 +1,105 @@
+"""What the views of a run have in common."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, cast
+
+import pandas as pd
+from biofs.tui.background import Result, in_background
+from biofs.tui.runs import Snapshot
+from biofs.tui.text import MUTED, Piece, interval_bar, line, lines
+from biofs.tui.widgets.table import Column, Row, figure
+from textual.app import ComposeResult
+from textual.containers import Container, Vertical
+from textual.widgets import Button, Static
+
+if TYPE_CHECKING:
+    from biofs.tui.screens.base import Page
+
+SETTLE_SECONDS = 0.1
+
+
+class View(Container):
+    """One tab. It is brought up to date only while it is on screen."""
+
+    LABEL: ClassVar[str]
+    run: Snapshot
+    position = -1
+
+    def sync(self, run: Snapshot, position: int) -> None:
+        is_new = run is not getattr(self, "run", None)
+        if is_new or position != self.position:
+            self.run, self.position = run, position
+            if is_new:
+                self.load()
+            self.step()
+
+    def load(self) -> None:
+        """Draw what depends on the run alone."""
+
+    def step(self) -> None:
+        """Draw what depends on the position."""
+
+    def fetch(self, work: Callable[[], Result], then: Callable[[Result], None], group: str) -> None:
+        """Get something that reads the matrix, without holding up the keys. A later request replaces this one."""
+
+        async def job() -> None:
+            await asyncio.sleep(SETTLE_SECONDS)  # a held key then starts no work for the rows that it passes
+            then(await in_background(work))
+
+        cast("Page", self.screen).spawn(job, group=group)
+
+
+class Invitation(Vertical):
+    """What a view with the class `lacking` shows: why it is empty, and a button that fills it."""
+
+    def __init__(self, heading: str, text: str, label: str, action: str) -> None:
+        super().__init__()
+        self._text = lines([(heading, "bold"), text], gap=1)
+        self._button = Button(label, "primary", action=f"screen.{action}", compact=True)
+
+    def compose(self) -> ComposeResult:
+        yield Static(self._text)
+        yield self._button
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return cast(list[dict[str, Any]], table.reset_index().to_dict("records"))
+
+
+def named(row: Row) -> str:
+    """A feature's symbol and id."""
+    symbol = row.get("symbol")
+    return f"{symbol} {row['feature']}" if symbol and symbol != row["feature"] else str(row["feature"])
+
+
+def names(heading: str, rows: Sequence[Row], least: int = 10) -> Column:
+    """The column of features: the gene symbol if there is one, and then the id."""
+
+    def cell(row: Row, _: int) -> Any:
+        label = named(row)
+        symbol = label[: -len(row["feature"])]
+        return line(symbol, (row["feature"], MUTED)) if symbol else label
+
+    longest = max([len(heading), *(len(named(row)) for row in rows if "feature" in row)])
+    return Column(heading, cell, min(least, longest), min(longest, 44))
+
+
+def score_columns(label: str, table: pd.DataFrame, chance: float) -> list[Column]:
+    """A held-out score, with its interval in figures and, on one scale for all the rows, as a bar."""
+    scale = min(chance, *table["score_low"].dropna(), 1), 1.0
+
+    def ruler(width: int) -> list[str]:
+        return [f"{scale[0]:.2f}".ljust(width - 1) + "1"]
+
+    def interval(row: Row, _: int) -> str:
+        return f"{row['score_low']:.2f} to {row['score_high']:.2f}"
+
+    def drawn(row: Row, width: int) -> Piece:
+        return interval_bar(row["score_low"], row["score"], row["score_high"], scale, width)
+
+    return [
+        figure(label.split()[-1], "score", ".2f", 4 + (scale[0] < 0)),
+        Column("95% interval", interval, 12 + 2 * (scale[0] < 0), right=True),
+        Column(ruler, drawn, 12, 50, spare=2),
+    ]
