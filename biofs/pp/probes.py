@@ -8,7 +8,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from biofs.base.errors import InputError, unknown
-from biofs.base.types import Ints, Matrix
+from biofs.base.types import Floats, Ints, Matrix
 from biofs.io.symbols import tidy_symbols
 from biofs.outcomes.parse import spelt
 from biofs.pp.shared import DECLARED, pooled, require_anndata, row_blocks, tally, without_gaps
@@ -103,7 +103,9 @@ def _combined(X: Matrix, used: Ints, codes: Ints, method: str) -> Matrix:
         if sparse.issparse(X):
             # Only the stored sums and the gaps can differ from 0.
             places = (abs(totals) + missing).nonzero()
-            values = pooled(totals[places], n_probes[places[1]] - missing[places], method) if len(places[0]) else []
+            values: Floats = np.empty(0)
+            if len(places[0]):
+                values = pooled(totals[places], n_probes[places[1]] - missing[places], method)
             parts.append(sparse.csr_array((values, places), shape=totals.shape, dtype=X.dtype))
         else:
             parts.append(pooled(totals, n_probes - missing, method).astype(X.dtype))

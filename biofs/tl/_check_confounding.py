@@ -174,7 +174,7 @@ def annotation(design: Design, cohort: Cohort) -> Iterator[Finding]:
 def _nests(column: Column, cohort: Cohort) -> bool:
     """Whether a column's levels subdivide the outcome's strata, or merge them."""
     pairs = pd.DataFrame({"level": column.codes, "stratum": cohort.outcome.strata()})[column.codes >= 0]
-    return len(pairs.drop_duplicates()) == pairs.nunique().max()
+    return len(pairs.drop_duplicates()) == int(pairs.nunique().max())
 
 
 def _restates(column: Column, design: Design, cohort: Cohort) -> bool:

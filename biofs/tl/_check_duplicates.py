@@ -64,4 +64,4 @@ def _pairs_by_chance(X: Matrix) -> float:
     for _, block in column_blocks(X):
         for values in block.T:
             pairs *= float(((np.unique(values, return_counts=True)[1] / n) ** 2).sum())
-    return pairs
+    return float(pairs)
