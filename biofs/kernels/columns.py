@@ -15,6 +15,7 @@ from biofs.kernels.enet_lanes import (
     Lanes,
     aligned_zeros,
     allocating_kernel,
+    any_lane,
     inline_kernel,
     kernel,
     load,
@@ -186,6 +187,22 @@ def add_column(matrix: Standardised, feature: int, amount: np.float32, out: Floa
         for entry in range(columns.starts[feature], columns.starts[feature + 1]):
             value = columns.values[entry]
             out[columns.samples[entry]] += (fill if np.isnan(value) else value) * amount
+
+
+@inline_kernel
+def are_copies(matrix: Standardised, first: int, second: int, weights: Floats, scratch: Floats) -> bool:
+    """Whether two features are equal wherever `weights` is not zero. `scratch` needs two rows."""
+    if matrix.centre[first] != matrix.centre[second] or matrix.factor[first] != matrix.factor[second]:
+        return False
+    for i in range(0, len(weights), LANES):
+        store(scratch, (0, i), 0)
+        store(scratch, (1, i), 0)
+    add_column(matrix, first, np.float32(1), scratch[0])
+    add_column(matrix, second, np.float32(1), scratch[1])
+    differs = False
+    for i in range(0, len(weights), LANES):
+        differs |= any_lane((load(scratch, (0, i)) - load(scratch, (1, i))) * load(weights, i) != 0)
+    return not differs
 
 
 @allocating_kernel

@@ -25,7 +25,7 @@ from biofs.kernels.enet_lanes import (
     where,
 )
 
-_MAX_STEPS = 20_000
+_MAX_STEPS = 2_000
 _FLAT = 1e-7  # curvature below this is float32 rounding
 
 
@@ -40,7 +40,6 @@ class Net(NamedTuple):
     earlier: Floats  # the coefficients one penalty back
     verified: Floats  # the coefficients when all features were last checked
     downhill: Floats  # the rest is scratch space
-    gram_downhill: Floats
     step: Floats
     gram_step: Floats
     slots: Ints
@@ -50,8 +49,8 @@ class Net(NamedTuple):
 def empty_net(capacity: int) -> Net:
     """A net with no features, and room for a whole number of blocks of them."""
     size, numbers = np.zeros(1, np.int64), np.zeros((2, capacity), np.uint32)
-    gram, v = aligned_zeros(capacity, capacity), aligned_zeros(8, capacity)
-    return Net(size, numbers[0], gram, v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7], numbers[1])
+    gram, v = aligned_zeros(capacity, capacity), aligned_zeros(7, capacity)
+    return Net(size, numbers[0], gram, v[0], v[1], v[2], v[3], v[4], v[5], v[6], numbers[1])
 
 
 @allocating_kernel
@@ -133,25 +132,22 @@ def rewind(net: Net) -> None:
 
 @kernel
 def descend(net: Net, l1: float, l2: float, tolerance: float) -> None:
-    """Minimise until the optimality conditions hold to `tolerance * l1`, as a root mean square over the support."""
+    """Minimise until the `imbalance` is within `tolerance`."""
     for i in range(0, net.size[0], LANES):
         store(net.step, i, 0)
         store(net.gram_step, i, 0)
     for _ in range(_MAX_STEPS):
-        steepness, support = _find_downhill(net, l1, l2)
-        if not steepness > (tolerance * l1) ** 2 * support:
+        if not imbalance(net, l1, l2) > tolerance:
             return
-        _gram_times(net, net.downhill, net.gram_downhill)
-        gain, crosses = _plan_step(net, l2, steepness)
-        if crosses:
-            _step_to_zero(net, l2, gain)
-        else:
-            _take_step(net, 1.0)
+        _choose_direction(net, l2)
+        _gram_times(net, net.step, net.gram_step)
+        slope, length = _line_minimum(net, l2)
+        _step_to_zero(net, l2, slope, length)
 
 
-@kernel
-def _find_downhill(net: Net, l1: float, l2: float) -> tuple[float, float]:
-    """Set the direction of steepest descent. Returns its squared length and the number of non-zero coefficients."""
+@inline_kernel
+def imbalance(net: Net, l1: float, l2: float) -> float:
+    """The length of the steepest slope, as a share of `l1` for each feature in the fit. Sets `downhill`."""
     squares = support = repeat(0)
     for i in range(0, net.size[0], LANES):
         coefficient = load(net.coefficients, i)
@@ -161,60 +157,77 @@ def _find_downhill(net: Net, l1: float, l2: float) -> tuple[float, float]:
         store(net.downhill, i, downhill)
         squares += downhill * downhill
         support += where(coefficient != 0, 1, 0)
-    return np.float64(total(squares)), np.float64(total(support))
+    return float(np.sqrt(total(squares) / (1 + total(support))) / l1)
 
 
 @inline_kernel
-def _plan_step(net: Net, l2: float, steepness: float) -> tuple[float, bool]:
-    """Replace the last step by the best mix of it and the downhill direction.
-
-    Returns twice the fall of the objective if no sign changes, and whether one does.
-    """
-    slopes = downs = mixes = lasts = repeat(0)
+def _choose_direction(net: Net, l2: float) -> None:
+    """Turn `step` downhill, keeping it conjugate to what it was (Hestenes and Stiefel) if that still descends."""
+    squares = slopes = mixes = curves = repeat(0)
     for i in range(0, net.size[0], LANES):
         downhill, last = load(net.downhill, i), load(net.step, i)
-        curved_last = load(net.gram_step, i) + last * l2
+        curved = load(net.gram_step, i) + last * l2
+        squares += downhill * downhill
         slopes += downhill * last
-        downs += downhill * load(net.gram_downhill, i)
-        mixes += downhill * curved_last
-        lasts += last * curved_last
-    slope, mix, last_curve = np.float64(total(slopes)), np.float64(total(mixes)), np.float64(total(lasts))
-    down_curve = max(total(downs) + l2 * steepness, _FLAT * steepness)
-    determinant = down_curve * last_curve - mix * mix
-    of_downhill, of_last = steepness / down_curve, 0.0
-    if determinant > 1e-5 * down_curve * abs(last_curve) and steepness * last_curve > slope * mix:
-        of_downhill = (steepness * last_curve - slope * mix) / determinant
-        of_last = (slope * down_curve - steepness * mix) / determinant
-    crosses = False
+        mixes += downhill * curved
+        curves += last * curved
+    curve = total(curves)
+    momentum = -total(mixes) / curve if curve > 0 else np.float32(0)
+    if not -momentum * total(slopes) < 0.9 * total(squares):
+        momentum = np.float32(0)
     for i in range(0, net.size[0], LANES):
-        step = load(net.downhill, i) * of_downhill + load(net.step, i) * of_last
-        store(net.step, i, step)
-        store(net.gram_step, i, load(net.gram_downhill, i) * of_downhill + load(net.gram_step, i) * of_last)
-        coefficient = load(net.coefficients, i)
-        crosses |= any_lane((coefficient + step) * coefficient < 0)
-    return of_downhill * steepness + of_last * slope, crosses
+        store(net.step, i, load(net.downhill, i) + load(net.step, i) * momentum)
 
 
-@kernel
-def _step_to_zero(net: Net, l2: float, gain: float) -> None:
+@inline_kernel
+def _line_minimum(net: Net, l2: float) -> tuple[float, float]:
+    """How fast the objective falls along `step`, and the best length if no sign changes."""
+    slopes = curves = squares = repeat(0)
+    for i in range(0, net.size[0], LANES):
+        step = load(net.step, i)
+        slopes += step * load(net.downhill, i)
+        curves += step * load(net.gram_step, i)
+        squares += step * step
+    slope, square = total(slopes), total(squares)
+    return slope, slope / max(total(curves) + l2 * square, _FLAT * square)
+
+
+@inline_kernel
+def _step_to_zero(net: Net, l2: float, slope: float, best_length: float) -> None:
     """Take the step, but leave at zero the coefficients that would cross it. Shorten it until that is a descent."""
-    length, count = 2.0, 0
-    change = 1.0
-    while change > 0:
+    length = best_length
+    count = _list_crossings(net, length)
+    while count and _cost_of_stopping(net, l2, length, count) > abs(slope * length * (1 - length / best_length / 2)):
         length /= 2
-        for i in range(0, net.size[0], LANES):
-            coefficient = load(net.coefficients, i)
-            store(net.gram_downhill, i, where((coefficient + load(net.step, i) * length) * coefficient < 0, 1, 0))
-        count = list_nonzero(net, net.gram_downhill)  # that vector is spent, and here marks the crossings
-        change = -abs(gain) * length * (1 - length / 2)
-        for slot in net.slots[:count]:
-            excess = net.coefficients[slot] + length * net.step[slot]
-            force = net.downhill[slot] - length * (net.gram_step[slot] + l2 * net.step[slot]) + l2 * excess / 2
-            for other in net.slots[:count]:
-                force += net.gram[slot, other] * (net.coefficients[other] + length * net.step[other]) / 2
-            change += force * excess
+        count = _list_crossings(net, length)
     _take_step(net, length)
     for slot in net.slots[:count]:
         _add_gram_row(net, slot, net.coefficients[slot], net.correlations)
         _add_gram_row(net, slot, -net.step[slot], net.gram_step)
         net.coefficients[slot] = net.step[slot] = 0
+
+
+@inline_kernel
+def _list_crossings(net: Net, length: float) -> int:
+    """As `list_nonzero`, for the coefficients whose sign a step of this length would change."""
+    count = 0
+    for i in range(0, net.size[0], LANES):
+        coefficient = load(net.coefficients, i)
+        if any_lane((coefficient + load(net.step, i) * length) * coefficient < 0):
+            for slot in range(i, i + LANES):
+                net.slots[count] = slot
+                count += (net.coefficients[slot] + net.step[slot] * length) * net.coefficients[slot] < 0
+    return count
+
+
+@kernel
+def _cost_of_stopping(net: Net, l2: float, length: float, count: int) -> float:
+    """What holding the listed coefficients at zero adds to the quadratic, against letting them cross."""
+    cost = 0.0
+    for slot in net.slots[:count]:
+        excess = net.coefficients[slot] + length * net.step[slot]
+        force = net.downhill[slot] - length * (net.gram_step[slot] + l2 * net.step[slot]) + l2 * excess / 2
+        for other in net.slots[:count]:
+            force += net.gram[slot, other] * (net.coefficients[other] + length * net.step[other]) / 2
+        cost += force * excess
+    return cost

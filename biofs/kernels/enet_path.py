@@ -11,8 +11,8 @@ import numpy as np
 from numba import njit
 
 from biofs.base.types import Floats, Ints
-from biofs.kernels.columns import Columns, Standardised, add_column, multiply, standardise
-from biofs.kernels.enet_descent import Net, descend, empty_net, extrapolate, list_nonzero, rewind
+from biofs.kernels.columns import Columns, Standardised, add_column, are_copies, multiply, standardise
+from biofs.kernels.enet_descent import Net, descend, empty_net, extrapolate, imbalance, list_nonzero, rewind
 from biofs.kernels.enet_folds import Fold, adjust, keep_training, make_fold, weighted_product
 from biofs.kernels.enet_lanes import LANES, aligned_zeros, allocating_kernel, copy, kernel
 from biofs.kernels.enet_screen import Screen, empty_screen, renew, violation
@@ -22,6 +22,7 @@ _RATIO = 1e-3 ** (1 / (_N_PENALTIES - 1))  # of each penalty to the one before
 _CV_TOLERANCE = 5e-4
 _ROUGH_TOLERANCE = 1e-2  # for the final fit, while the best penalty is still moving
 _FINAL_TOLERANCE = 1e-6
+_CONFIRMED, _MAX_POLISHES = 1e-4, 20  # a check has rounding of its own, and cannot confirm the final tolerance
 _MISSED = 5e-3  # a round is repeated when the features that it left out break the conditions by more
 _NOISE = 1e-5  # correlations below this share of the target's spread are rounding
 _EXPLAINED = 1e-8  # and so is this share of a feature's variance, if it is all that the covariates leave
@@ -67,7 +68,7 @@ def _follow_path(task: Task, folds: list[Fold], out: Floats) -> float:
     errors, sizes = np.zeros(_N_PENALTIES), np.zeros(_N_PENALTIES)  # summed over the folds
     start = end = best = 0
     finished = repeating = False
-    polished = settled = True  # the final fit starts exact: it is empty at the largest penalty
+    settled, polishes = True, 1  # the final fit starts exact: it is empty at the largest penalty
     while repeating or not (finished and settled):
         if repeating or not finished:
             if not repeating:
@@ -81,18 +82,18 @@ def _follow_path(task: Task, folds: list[Fold], out: Floats) -> float:
             best, finished = _judge(errors[:end], sizes, final)
 
         if not settled or grid[best] != screen.penalties[final]:
-            polished = grid[best] == screen.penalties[final]
+            polishes = polishes + 1 if grid[best] == screen.penalties[final] else 0
             net = nets[final] = renew(nets[final], matrix, folds[final], screen, final, grid[best])
-            descend(net, grid[best], task.ridge * grid[best], _FINAL_TOLERANCE if polished else _ROUGH_TOLERANCE)
+            descend(net, grid[best], task.ridge * grid[best], _FINAL_TOLERANCE if polishes else _ROUGH_TOLERANCE)
             _find_residual(net, task, folds[final], screen.residuals[final])
 
         multiply(matrix, screen.features, screen.residuals, screen.correlations)
-        settled = polished and not violation(nets[final], screen, final) > _FINAL_TOLERANCE
+        settled = _is_settled(nets[final], screen, task.ridge, polishes)
         repeating = False
         for f in range(final):
             repeating |= violation(nets[f], screen, f) > _MISSED
 
-    _write_coefficients(nets[final], matrix, out)
+    _write_coefficients(nets[final], matrix, folds[final], screen.residuals, out)
     return float(grid[best])
 
 
@@ -152,16 +153,27 @@ def _judge(errors: Floats, sizes: Floats, n_folds: int) -> tuple[int, bool]:
 
 
 @kernel
-def _write_coefficients(net: Net, matrix: Standardised, out: Floats) -> None:
+def _is_settled(net: Net, screen: Screen, ridge: float, polishes: int) -> bool:
+    """Whether the last check confirms the final fit.
+
+    On nearly collinear features, rounding in the Gram matrix misleads a long descent; another from the checked
+    correlations corrects it.
+    """
+    if polishes == 0 or violation(net, screen, len(screen.penalties) - 1) > _FINAL_TOLERANCE:
+        return False
+    penalty = screen.penalties[-1]
+    return polishes >= _MAX_POLISHES or imbalance(net, penalty, ridge * penalty) < _CONFIRMED
+
+
+@kernel
+def _write_coefficients(net: Net, matrix: Standardised, whole: Fold, scratch: Floats, out: Floats) -> None:
     """Copies of one feature get exactly equal shares; features that the covariates explain get none."""
     for slot in range(net.size[0]):
-        feature, variance = net.features[slot], net.gram[slot, slot]
-        if variance < _EXPLAINED:
+        if net.gram[slot, slot] < _EXPLAINED:
             continue
         shared, copies = 0.0, 0
         for other in range(net.size[0]):
-            alike = net.gram[slot, other] == variance and net.gram[other, other] == variance
-            if alike and matrix.factor[net.features[other]] == matrix.factor[feature]:
+            if other == slot or are_copies(matrix, net.features[slot], net.features[other], whole.train, scratch):
                 shared += net.coefficients[other]
                 copies += 1
-        out[feature] = shared / copies
+        out[net.features[slot]] = shared / copies

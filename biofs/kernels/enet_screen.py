@@ -53,7 +53,10 @@ def empty_screen(n_folds: int, n_samples: int, n_features: int) -> Screen:
 
 @kernel
 def violation(net: Net, screen: Screen, f: int) -> float:
-    """How far the features outside fold `f`'s working set break the optimality conditions, on `descend`'s scale."""
+    """How far the features outside fold `f`'s working set break the optimality conditions, on the scale of `imbalance`.
+
+    The net also takes over the checked correlations of its own features.
+    """
     correlations, penalty = screen.correlations[f], screen.penalties[f]
     for slot in range(net.size[0]):
         net.correlations[slot] = correlations[net.features[slot]]
