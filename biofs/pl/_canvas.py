@@ -1,5 +1,6 @@
 """Making, styling and saving a figure, and the pieces that several share."""
 
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,9 +17,8 @@ from biofs.base.files import PathLike, atomic
 from biofs.get._plotting import gene_symbols
 
 # Okabe and Ito's palette, without its faint yellow.
-COLOURS = BLUE, RED, GREEN, PINK, ORANGE, SKY, BLACK = (
-    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"),
-)
+BLUE, RED, SKY, BLACK = "#0072B2", "#D55E00", "#56B4E9", "#000000"
+COLOURS = BLUE, RED, "#009E73", "#CC79A7", "#E69F00", SKY, BLACK
 GREY, PALE = "#666666", "#BBBBBB"
 SHAPES, DASHES = "os^Dv", ("-", "--", "-.", ":")
 REFERENCE: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1, "zorder": 1}
@@ -44,6 +44,8 @@ STYLE: Any = {
     "ytick.labelsize": TEXT,
     "lines.linewidth": 1.5,
     "lines.markersize": 4,
+    "figure.constrained_layout.h_pad": 0.07,
+    "figure.constrained_layout.w_pad": 0.07,
     "savefig.bbox": "standard",
     "svg.fonttype": "none",  # text stays text, in both vector formats
     "pdf.fonttype": 42,
@@ -56,7 +58,7 @@ _styling = threading.RLock()  # rcParams are global, so overlapping threads woul
 @contextmanager
 def sheet(size: tuple[float, float], save: PathLike | None, show: bool, given: Any = None) -> Iterator[Figure]:
     """A figure to draw on in biofs's style, saved and shown once the block has ended well."""
-    suffix = Path(save).suffix.lower() if isinstance(save, str | Path) or hasattr(save, "__fspath__") else None
+    suffix = Path(save).suffix.lower() if isinstance(save, str | os.PathLike) else ""
     if save is not None and suffix not in FORMATS:
         raise InputError(f"Cannot save a figure as {str(save)!r}. Give a file name that ends in .svg, .pdf or .png.")
     if save is None or show:
@@ -66,7 +68,7 @@ def sheet(size: tuple[float, float], save: PathLike | None, show: bool, given: A
         yield figure
         if save is not None:
             with atomic(save) as draft:
-                figure.savefig(draft, dpi=300, metadata=FORMATS[str(suffix)])
+                figure.savefig(draft, dpi=300, metadata=FORMATS[suffix])
     if show:
         pyplot.show()
 
@@ -78,9 +80,9 @@ def canvas(ax: Axes | None, save: PathLike | None, show: bool, size: tuple[float
         yield figure.add_subplot() if ax is None else ax
 
 
-def tall(rows: float, width: float = WIDTH) -> tuple[float, float]:
-    """The size of a figure with this many lines of text down its side."""
-    return width, max(HEIGHT, 1.4 + 0.17 * rows)
+def fitting(names: Sequence[str], rows: float) -> tuple[float, float]:
+    """The size of a figure with these names beside it, and as tall as `rows` lines of text."""
+    return WIDTH + 0.07 * max(0, max(map(len, names), default=0) - 22), max(HEIGHT, 1.4 + 0.17 * rows)
 
 
 def shortened(text: object, longest: int = LONGEST_NAME) -> str:
@@ -97,7 +99,7 @@ def plain(text: object, longest: int = LONGEST_NAME) -> str:
 def feature_labels(adata: AnnData, features: Sequence[str]) -> list[str]:
     """Each feature's id, after its gene symbol where it has one."""
     return [
-        f"{plain(symbol, 10)} ({plain(feature, 18)})" if symbol else plain(feature)
+        f"{plain(symbol, 16)} ({plain(feature, 18)})" if symbol else plain(feature)
         for feature, symbol in zip(features, gene_symbols(adata, features), strict=True)
     ]
 
@@ -114,16 +116,18 @@ def label(ax: Axes, title: str, x: str = "", y: str = "") -> None:
     ax.set_title(title)
     ax.set_xlabel(x)
     ax.set_ylabel(y)
+    ax.tick_params(labelsize=TEXT)  # ticks are made on display, when the style is no longer in force
 
 
 def name_rows(ax: Axes, names: Sequence[str], fewest: int = 1) -> None:
     """Names down the side, the first on top, with room for at least `fewest`."""
     ax.set_yticks(range(len(names)), names)
-    ax.set_ylim(max(len(names), fewest) - 0.5, -0.5)
+    spare = max(0, fewest - len(names)) / 2
+    ax.set_ylim(len(names) - 0.5 + spare, -0.5 - spare)
     ax.tick_params(axis="y", length=0)
 
 
-def legend(ax: Axes, columns: int = 2, drop: float = 30, title: str | None = None) -> None:
+def legend(ax: Axes, columns: int = 2, drop: float = 33, title: str | None = None) -> None:
     """A legend `drop` points below the Axes, where it hides no data."""
     below = mpl.transforms.offset_copy(ax.transAxes, ax.figure.figure, y=-drop, units="points")
     ax.legend(

@@ -18,7 +18,7 @@ def comparison(
 ) -> Axes:
     """The scores of `tl.compare` or `tl.compare_panels`, with their intervals and each fold's score.
 
-    Beside each row stand its panel size, its stability and the Holm-adjusted p-value against the first row of its model.
+    Beside each row stand its size, its stability and the Holm-adjusted p-value against the first row of its model.
     A panel that was chosen with the samples that score it is marked as optimistic.
     """
     key = "compare_panels" if key == "compare" and key not in adata.uns and "compare_panels" in adata.uns else key

@@ -8,6 +8,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from biofs import get
 from biofs.base.errors import InputError
 from biofs.base.files import PathLike
+from biofs.base.options import whole
 from biofs.get._plotting import mean_predictions
 from biofs.get._verdict import interval
 from biofs.pl._canvas import (
@@ -55,7 +56,7 @@ def calibration(
     show: bool = False,
 ) -> Axes:
     """The share of cases against the held-out probability, in `bins` equal groups of samples."""
-    table, case = get.calibration(adata, key, bins=bins), get.run(adata, key).targets[0]
+    table, case = get.calibration(adata, key, bins=whole("bins", bins)), get.run(adata, key).targets[0]
     with canvas(ax, save, show) as ax:
         ax.vlines(table["predicted"], table["observed_low"], table["observed_high"], color=BLUE, linewidth=1)
         ax.plot(table["predicted"], table["observed"], "o-", color=BLUE, label="Observed, 95% interval")

@@ -15,22 +15,20 @@ from biofs.get._plotting import cutoffs, distributions, marker_stability
 from biofs.pl._canvas import (
     BLUE,
     GREY,
-    HEIGHT,
     PALE,
     RED,
     SKY,
-    WIDTH,
     blank,
     canvas,
     colour,
     feature_labels,
     first_of,
+    fitting,
     label,
     legend,
     name_rows,
     plain,
     shape,
-    tall,
 )
 from biofs.study.settings import as_list
 
@@ -59,7 +57,8 @@ def markers(
             return blank(ax, "Markers")
     table, boxes = distributions(adata, names, key)
     groups, rows = list(table.groupby(level=0, observed=True)), np.arange(table.shape[1])
-    with canvas(ax, save, show, tall(0.7 * len(rows) * len(groups) + len(groups) / 2)) as ax:
+    labels = feature_labels(adata, list(table.columns))
+    with canvas(ax, save, show, fitting(labels, 0.7 * len(rows) * len(groups) + len(groups) / 2)) as ax:
         height = 0.8 / len(groups)
         for position, (group, samples) in enumerate(groups):
             middle, shade = rows - 0.4 + height * (position + 0.5), colour(position)
@@ -72,11 +71,12 @@ def markers(
             ax.hlines(middle, box["lowest"], box["highest"], color=shade, linewidth=0.8)
             ax.hlines(middle, box["lower"], box["upper"], color=shade, linewidth=4, zorder=3)
             ax.plot(box["median"], middle, "|", color="black", markersize=6, zorder=4)
-        name_rows(ax, feature_labels(adata, list(table.columns)), fewest=2)
+        ax.hlines(rows[1:] - 0.5, 0, 1, color=PALE, linewidth=0.5, transform=ax.get_yaxis_transform())
+        name_rows(ax, labels, fewest=2)
         title = f"Markers{first_of(len(names), len(run.markers))}" if features is None else "Features"
-        label(ax, title, "Standardised value")
+        label(ax, title, "Standardised value\n(in the samples that chose the markers)")
         is_wordy = max(len(str(group)) for group, _ in groups) > 12
-        legend(ax, 1 if is_wordy and len(groups) < 5 else 2, title=plain(run.settings.outcome[0]))
+        legend(ax, 1 if is_wordy and len(groups) < 5 else 2, drop=44, title=plain(run.settings.outcome[0]))
         return ax
 
 
@@ -95,14 +95,15 @@ def stability(
         raise InputError("This run has no measure of stability yet. Get one with bf.tl.evaluate(adata).")
     table = everyone.head(whole("most", most))
     bars = {"seeds": (SKY, "Across seeds (iterations)"), "patients": (BLUE, "Across patients (outer folds)")}
-    with canvas(ax, save, show, tall(len(table) + 1)) as ax:
+    labels = feature_labels(adata, list(table.index))
+    with canvas(ax, save, show, fitting(labels, len(table) + 1)) as ax:
         if table.empty:
             return blank(ax, "Stability")
         height = 0.76 / table.shape[1]
         for position, column in enumerate(table):
             middle = np.arange(len(table)) - 0.38 + height * (position + 0.5)
             ax.barh(middle, table[column], height, color=bars[column][0], label=bars[column][1])
-        name_rows(ax, feature_labels(adata, list(table.index)), fewest=4)
+        name_rows(ax, labels, fewest=4)
         ax.set_xticks([0, 0.25, 0.5, 0.75, 1])
         ax.set_xlim(0, 1)
         ax.xaxis.set_major_formatter(PercentFormatter(1))
@@ -130,7 +131,8 @@ def weights(
     table = table.assign(weight=table["weight"].abs(), target=table.get("target", run.targets[0]))
     chosen, others = table[table["selected"]], table[~table["selected"]]
     named = chosen.head(whole("most", most)).sort_values("weight", ascending=False)
-    with canvas(ax, save, show, (WIDTH, max(HEIGHT, tall(len(named) + len(cuts) / 2)[1]))) as ax:
+    labels = feature_labels(adata, list(named.index))
+    with canvas(ax, save, show, fitting(labels, len(named) + 1 + len(cuts) / 2)) as ax:
         if table.empty:
             return blank(ax, "Weight and frequency", "No fold chose any feature.")
         ax.plot(others["frequency"], others["weight"], ".", color=PALE, label="Not selected")
@@ -145,10 +147,10 @@ def weights(
         # The names stand in a column of their own, since markers crowd into one corner.
         places = np.linspace(0.97, 0.97 - min(0.94, 0.1 * (len(named) - 1)), len(named))
         leader = {"arrowstyle": "-", "color": PALE, "linewidth": 0.5, "relpos": (0, 0.5), "patchA": None}
-        for text, row, place in zip(feature_labels(adata, list(named.index)), named.itertuples(), places, strict=True):
+        for text, row, place in zip(labels, named.itertuples(), places, strict=True):
             point = (row.frequency, row.weight)
             ax.annotate(text, point, (1.1, place), textcoords="axes fraction", va="center", arrowprops=leader)
-        ax.set_xticks([0, 0.25, 0.5, 0.75, 1])
+        ax.set_xticks([0, 0.5, 1])
         ax.set_xlim(0, 1.04)
         ax.set_ylim(bottom=0)
         ax.xaxis.set_major_formatter(PercentFormatter(1))

@@ -27,7 +27,7 @@ def sizes(
         own, ticks = figures["n_markers"], list(table.index)
         if own:
             ax.vlines(own, figures["score_low"], figures["score_high"], color=RED, linewidth=1)
-            ax.plot(own, figures["score"], "D", color=RED, markersize=5, label=f"As run (mean {own:.3g})")
+            ax.plot(own, figures["score"], "D", color=RED, markersize=5, label=f"As run (mean {own:,.1f})")
             ticks += [round(own)] if own > 1.5 * ticks[-1] else []
         if "covariates_score" in figures:
             ax.axhline(figures["covariates_score"], color=GREY, linestyle="--", linewidth=1, label="Covariates alone")

@@ -22,11 +22,11 @@ from biofs.pl._canvas import (
     capital,
     feature_labels,
     first_of,
+    fitting,
     label,
     legend,
     name_rows,
     plain,
-    tall,
 )
 
 CELL = 0.45 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
@@ -44,7 +44,8 @@ def survival(
     """Which features were in StackFeat's panel at each iteration: up to `most`, the final markers first."""
     everyone, markers = get.survival(adata, key), get.run(adata, key).markers
     table = everyone.head(whole("most", most))
-    with canvas(ax, save, show, tall(len(table))) as ax:
+    names = feature_labels(adata, list(table.index))
+    with canvas(ax, save, show, fitting(names, len(table))) as ax:
         if table.empty:
             return blank(ax, "Feature survival", "No feature was ever in the panel.")
         is_marker = table.index.isin(markers)[:, None]
@@ -53,7 +54,7 @@ def survival(
             if len(row):
                 cells = list(np.c_[column + 1, row][:, None] + CELL)
                 ax.add_collection(PolyCollection(cells, facecolor=shade, linewidth=0, label=name))
-        name_rows(ax, feature_labels(adata, list(table.index)), fewest=4)
+        name_rows(ax, names, fewest=4)
         _by_iteration(ax, table.columns, f"Feature survival{first_of(len(table), len(everyone))}", "")
         legend(ax)
         return ax
@@ -64,15 +65,16 @@ def feature_count(
 ) -> Axes:
     """The size of StackFeat's panel at each iteration, beside `m` and what one fold's elastic net chose."""
     table = get.iterations(adata, key)
+    each = ", per class" if len(get.run(adata, key).targets) > 1 else ""
     with canvas(ax, save, show) as ax:
-        ax.plot(table["features_per_fold"], "^:", color=GREY, label="Mean per fold")
-        ax.plot(table["m"], "s--", color=RED, fillstyle="none", markersize=5, label="Top lists (m)")
+        ax.plot(table["features_per_fold"], "^:", color=GREY, label=f"Mean per fold{each}")
+        ax.plot(table["m"], "s--", color=RED, fillstyle="none", markersize=5, label=f"Top lists (m){each}")
         ax.plot(table["n_markers"], "o-", color=BLUE, markersize=3, label="Panel")
-        top = max(1, ax.get_ylim()[1])
+        top = 1.05 * max(1, ax.get_ylim()[1])
         ax.set_ylim(-0.03 * top, top)
         ax.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
         _by_iteration(ax, table.index, "Feature count", "Features")
-        legend(ax, 3)
+        legend(ax, 2 if each else 3)
         return ax
 
 

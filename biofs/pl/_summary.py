@@ -30,7 +30,7 @@ def summary(adata: AnnData, key: str | None = None, *, save: PathLike | None = N
     """
     panels = _panels(get.run(adata, key))
     columns, rows = min(2, len(panels)), (len(panels) + 1) // 2
-    with sheet((WIDTH * columns + 0.4, PANEL_HEIGHT * rows + 0.3), save, show) as figure:
+    with sheet(((WIDTH + 0.4) * columns, PANEL_HEIGHT * rows + 0.3), save, show) as figure:
         # Subfigures, so that long names beside one panel do not squeeze the one above it.
         parts = figure.subfigures(rows, columns, squeeze=False).flat
         for letter, draw, part in zip("abcd", panels, parts, strict=False):

@@ -19,8 +19,8 @@ BY_KIND = {
     "survival": ("kaplan_meier",),
 }
 CAPTIONS = {
-    "roc": "Every cut-off trades missed cases against false alarms. The nearer a curve comes to the top left corner, the "
-    "better; the diagonal is guessing.",
+    "roc": "Every cut-off trades missed cases against false alarms. The nearer a curve comes to the top left corner, "
+    "the better; the diagonal is guessing.",
     "calibration": "Samples grouped by predicted probability. Points near the diagonal mean that the probabilities can "
     "be taken at face value, in a population with this study's share of cases.",
     "confusion": "How the samples of each class were classified, averaged over the repeats. Correct calls lie on the "
@@ -29,22 +29,22 @@ CAPTIONS = {
     "kaplan_meier": "Samples split in half by the risk predicted while they were held out. The further apart the "
     "curves, the better. Ticks mark the end of follow-up without an event.",
     "gain": "What the covariates predict alone, and together with the markers.",
-    "permutations": "The whole analysis, repeated with the outcome shuffled. A real signal stands to the right of the "
-    "grey bars.",
+    "permutations": "The whole analysis, repeated with the outcome shuffled. A real signal stands to the right of "
+    "the grey bars. Any covariates keep their link to the outcome, so what they predict earns no credit.",
     "sizes": "What smaller and larger panels achieve. Picking the best size from this curve makes its score a little "
     "optimistic.",
-    "markers": "Dots are samples, bars the middle half, and black ticks the median. These samples chose the markers, so "
-    "the groups differ more here than they will in new patients.",
-    "stability": "How often each marker was chosen again. The bars across patients are the ones that say whether "
-    "another cohort would find it.",
+    "markers": "Dots are samples, bars the middle half, and black ticks the median. These samples chose the markers, "
+    "so the groups differ more here than they will in new patients.",
+    "stability": "How often each marker was chosen again. The dark bars are the guide to whether a similar cohort "
+    "would find it too.",
     "survival": "A filled cell means that the feature was in the panel after that iteration.",
-    "feature_count": "One elastic net chooses many features. The panel keeps those that are in the top m both by weight "
-    "and by frequency.",
+    "feature_count": "One elastic net chooses many features. The panel keeps those that are in the top m both by "
+    "weight and by frequency.",
     "selection_score": "This score only tells StackFeat when to stop. It comes from the samples that chose the markers "
     "and is high even for random data, so never report it as performance.",
-    "convergence": "How much the selection score changed from one iteration to the next, and where the stop rules held.",
-    "weights": "Every feature that any fold chose. Markers are both strong (above the horizontal line) and often chosen "
-    "(on or right of the vertical one).",
+    "convergence": "How much the selection score changed at each iteration, and where the stop rules held.",
+    "weights": "Every feature that any fold chose. Markers are both strong (above the horizontal line) and often "
+    "chosen (on or right of the vertical one).",
     "threshold": "The features that HCVR keeps at each correlation threshold. A score that chose the threshold is "
     "optimistic, and no estimate of performance.",
 }

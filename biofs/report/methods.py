@@ -31,12 +31,16 @@ REFERENCES = {
     "Journal of Machine Learning Research 18(174), 1–54.",
     "sequential": "Besag J, Clifford P (1991). Sequential Monte Carlo p-values. "
     "Biometrika 78(2), 301–304. doi:10.1093/biomet/78.2.301",
-    "tripod": "Collins GS, Reitsma JB, Altman DG, Moons KGM (2015). Transparent reporting of a multivariable prediction "
-    "model for individual prognosis or diagnosis (TRIPOD): the TRIPOD statement. BMJ 350, g7594. doi:10.1136/bmj.g7594",
+    "tripod": "Collins GS, Reitsma JB, Altman DG, Moons KGM (2015). Transparent reporting of a multivariable "
+    "prediction model for individual prognosis or diagnosis (TRIPOD): the TRIPOD statement. "
+    "BMJ 350, g7594. doi:10.1136/bmj.g7594",
 }
 
 
 def method_name(run: Run) -> str:
+    if run.method == "adapted":
+        estimator = run.params["estimator"]
+        return f"the selector {estimator.get('$estimator') or estimator['$object']}"
     return NAMES.get(run.method, run.method)
 
 
