@@ -31,7 +31,7 @@ def typed_frame(
         typed[name] = categories(cells) if numbers is None else numbers
         if numbers is None:
             continue
-        if strays := [at for at in np.flatnonzero(np.isnan(numbers)) if not is_missing_number(cells[at])]:
+        if strays := [at for at in np.flatnonzero(np.isnan(numbers)).tolist() if not is_missing_number(cells[at])]:
             typed[f"{name} (text)"] = categories(cells)
             where = ", ".join(f"{cells[at]!r} for {index[at]}" for at in strays[:3])
             log.warning(

@@ -7,6 +7,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby, islice
+from typing import Any
 
 import numpy as np
 
@@ -131,7 +132,7 @@ def _parse_clean(block: list[Record], table: Table, grid: Grid) -> Floats | None
     layout = np.dtype([(str(first), object if kept else np.float32, (last - first,)) for kept, first, last in runs])
     load = partial(np.loadtxt, dtype=layout, comments=None, delimiter=table.separator, quotechar='"', ndmin=1)
     try:
-        parsed = load(texts)
+        parsed: Any = load(texts)
     except ValueError:
         try:
             parsed = load(_gaps_filled(texts, table.separator))

@@ -56,4 +56,4 @@ def label_from(adata: AnnData, column: str, pattern: str, *, key_added: str = "l
     counts = adata.obs[key_added].value_counts()
     log.info(f"Classes from {column!r}: {listing(f'{label} ({count})' for label, count in counts.items())}.")
     if unmatched := [text for text, label in zip(texts, labels, strict=True) if label is None]:
-        log.warning(f"{len(unmatched):,} samples do not match the pattern and have no class: {listing(unmatched, 3)}.")
+        log.warning(f"No match for the pattern, and so no class: {listing(unmatched, 3)}.")

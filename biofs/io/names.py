@@ -16,14 +16,15 @@ CODE = re.compile(rf"{SAMPLE_ID.pattern}|{PERSON_ID.pattern}|id|(?:{_TECHNICAL})
 EVENT = re.compile(r"event|status|vital status|death|dead|censored|censor")
 # No gene symbol is among these, nor a word as common as `time` or `order`.
 OF_SAMPLES = re.compile(
-    rf"{CODE.pattern}|{EVENT.pattern}|(?:age|bmi|body weight){_UNIT}|sex|gender|race|ethnicity|smoker|smoking(?: status)?"
+    rf"{CODE.pattern}|{EVENT.pattern}|(?:age|bmi|body weight){_UNIT}|sex|gender|race|ethnicity|smoker|smoking"
     r"|(?:class|label|group|outcome|target|response|diagnosis|condition|phenotype|treatment)(?: (?:id|code|label))?"
-    r"|disease(?: state| status)?|case control|(?:tumou?r )?(?:stage|grade)|time ?point|visit|tissue|sample type"
-    r"|(?:\w+ )?date(?: of \w+)?"
-    rf"|(?:injection|run) order|(?:os|pfs|dfs|rfs|dmfs|surv|survival|follow ?up) (?:time|event|status|days|months|years){_UNIT}"
+    r"|disease(?: state)?|\w+ status|case control|(?:tumou?r )?(?:stage|grade)|time ?point|visit|tissue|sample type"
+    r"|(?:\w+ )?date(?: of \w+)?|(?:time|days|weeks|months|years) to .*|(?:injection|run) order"
+    rf"|(?:os|pfs|dfs|rfs|dmfs|surv|survival|follow ?up) (?:time|event|days|months|years){_UNIT}"
 )
 FEATURE_ID = re.compile(
-    rf"(?:genes?|probes?|probe ?set|features?|transcript|proteins?|metabolites?|compound|mirna|cpg|ensembl(?: gene)?){_ID}"
+    rf"(?:genes?|probes?|probe ?set|features?|transcript|proteins?|metabolites?|compound|mirna|cpg"
+    rf"|ensembl(?: gene)?){_ID}"
     r"|id ref|(?:gene |hgnc )?symbol|entrez(?: ?gene)?(?: ?id)?|tracking id"
 )
 OF_FEATURES = re.compile(

@@ -19,13 +19,14 @@ from biofs.io.geo.files import read_series
 from biofs.io.geo.series import Series
 from biofs.io.geo.soft import read_platform
 from biofs.io.h5ad import read_h5ad
+from biofs.io.hints import Hints
 from biofs.io.orientation import ORIENTATIONS, Orientation
 from biofs.io.records import delimited
 from biofs.io.robjects import load_r, read_r
 from biofs.io.sheets import Sheet, join, sheet_from_frame, sheet_from_table
 from biofs.io.streams import format_of, open_lines
 from biofs.io.symbols import add_symbols, adopt_symbols, set_symbols
-from biofs.io.tables import Hints, read_table
+from biofs.io.tables import read_table
 from biofs.io.workbook import worksheet_table, worksheets
 
 log = logging.getLogger("biofs")
@@ -157,7 +158,7 @@ def _read_accession(accession: str, request: _Request) -> AnnData:
         if wants_symbols and (symbols := archive.fetch_gene_symbols()):
             set_symbols(adata, map(symbols.get, adata.var_names))
         return adata
-    if path := archive.fetch_supplement(accession, series, request.supplement and str(request.supplement)):
+    if path := archive.fetch_supplement(accession, series, str(request.supplement or "") or None):
         return _with_supplement(series, path, request)
     return _series_alone(series)
 

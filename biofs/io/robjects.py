@@ -18,9 +18,10 @@ from biofs.io.annotation import assemble, categories
 from biofs.io.cells import spell
 from biofs.io.choice import choose
 from biofs.io.grid import Grid
+from biofs.io.hints import Hints
 from biofs.io.orientation import tell_orientation
 from biofs.io.streams import format_of, open_bytes
-from biofs.io.tables import Hints, to_study
+from biofs.io.tables import to_study
 
 log = logging.getLogger("biofs")
 

@@ -77,10 +77,10 @@ def join(adata: AnnData, sheet: Sheet) -> AnnData:
     log.info(f"Matched {len(pairs):,} samples to {sheet.source} by {column!r}.")
     taken = set(pairs.values())
     if absent := [name for at, name in enumerate(sheet.ids[column]) if at not in taken and name]:
-        log.warning(f"{len(absent):,} samples of {sheet.source} are not in the data: {listing(absent)}.")
+        log.warning(f"In {sheet.source} but not in the data: {listing(absent)}.")
     if unlisted := [name for at, name in enumerate(ours) if at not in pairs]:
-        fate = "are left out" if sheet.from_geo else "have no annotation from it"
-        log.warning(f"{len(unlisted):,} samples of the data are not in {sheet.source} and {fate}: {listing(unlisted)}.")
+        fate = "left out" if sheet.from_geo else "without its annotation"
+        log.warning(f"Not in {sheet.source}, and so {fate}: {listing(unlisted)}.")
     if sheet.from_geo:
         order = sorted(pairs, key=pairs.__getitem__)
         adata = adata if order == list(range(len(ours))) else adata[order].copy()
@@ -115,12 +115,12 @@ def _pair_up(ours: list[str], sheet: Sheet) -> tuple[str, Pairs]:
     # Titles and descriptions are free text, so a match by them must leave nothing over on one side.
     by_free_text = sheet.from_geo and ranked[0] != "accession"
     if not pairs or 2 * len(pairs) < possible or (by_free_text and len(pairs) < possible):
-        theirs = sheet.ids[ranked[0]] if ranked else []
-        left = [name for at, name in enumerate(ours) if at not in pairs]
         taken = set(pairs.values())
+        left = [name for at, name in enumerate(ours) if at not in pairs]
+        theirs = [name for at, name in enumerate(sheet.ids[ranked[0]] if ranked else ()) if at not in taken]
         raise InputError(
             f"Only {len(pairs):,} of the {len(ours):,} samples can be matched to {sheet.source} with certainty. "
-            f"The data has {listing(left, 3)}; it has {listing((n for at, n in enumerate(theirs) if at not in taken), 3)}. "
+            f"Unmatched in the data: {listing(left, 3)}. In {sheet.source}: {listing(theirs, 3)}. "
             "Samples are joined by name, never by position: give a sheet that uses the data's names "
             "(samples= / --samples), and name the id column if need be (sample_id= / --sample-id)."
         )

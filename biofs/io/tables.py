@@ -1,87 +1,22 @@
 """From a grid of cells to a study: which lines are samples, which features, and which annotation."""
 
 import logging
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 
-from biofs.base.errors import InputError, listing, unknown
-from biofs.base.types import Bools, Floats, Ints
+from biofs.base.errors import InputError, listing
 from biofs.io import names
-from biofs.io.annotation import assemble, make_names_unique, typed_frame
-from biofs.io.cells import is_missing_number, looks_numeric, spell
+from biofs.io.annotation import assemble, typed_frame
+from biofs.io.cells import looks_numeric
 from biofs.io.choice import ChoiceNeeded
 from biofs.io.grid import Grid, read_grid
+from biofs.io.hints import Hints
 from biofs.io.orientation import ORIENTATIONS, Orientation, tell_orientation
 from biofs.io.records import Table
-from biofs.io.sheets import Sheet
+from biofs.io.sides import Side, annotation_of, counts_up, set_aside_by_name, set_aside_mixed, set_aside_text
 
 log = logging.getLogger("biofs")
-
-_MISWRITTEN = re.compile(r"[-+]?(?:\d+[.,]\d+|\d{1,3}(?:[.,]\d{3})+(?:[.,]\d+)?)")
-_NOT_MEASURED = re.compile(r"[<>#≤≥].*|.*\b(?:l?lo[dq]|blq|bdl|undet\w*|detect\w*|filtered)\b.*", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What the caller knows about a table."""
-
-    sheet: Sheet | None = None
-    sample_id: str | None = None
-    orientation: Orientation | None = None
-    annotation: Sequence[str] = ()
-
-    @property
-    def named(self) -> list[str]:
-        return [*self.annotation, *([self.sample_id] if self.sample_id else [])]
-
-    def in_sheet(self, ids: Sequence[str]) -> int:
-        return self.sheet.overlap(ids) if self.sheet else 0
-
-    def name_samples(self, adata: AnnData) -> AnnData:
-        """Name the samples after the column of `obs` that `sample_id` names, unless that is the sheet's column."""
-        known = list(map(str, adata.obs.columns))
-        if self.sample_id and not (self.sheet and names.positions(self.sheet.ids, [self.sample_id])):
-            if not (found := names.positions(known, [self.sample_id])):
-                raise unknown("sample id column", self.sample_id, [*(self.sheet.ids if self.sheet else ()), *known])
-            adata.obs_names = pd.Index([spell(each) for each in adata.obs.iloc[:, found[0]]], dtype=object)
-            make_names_unique(adata, f"The column {self.sample_id!r}")
-        return adata
-
-    def kept_as_text(self, header: Sequence[str]) -> set[int]:
-        """Columns that may be ids or annotation, whose digits float32 would not keep."""
-        known = (names.OF_SAMPLES, names.OF_FEATURES, names.NEUTRAL_ID)
-        plain = enumerate(map(names.plain, header))
-        found = {at for at, name in plain if name == "time" or (name and any(each.fullmatch(name) for each in known))}
-        return found.union(names.positions(header, [*self.named, *(self.sheet.ids if self.sheet else ())]))
-
-
-@dataclass
-class _Side:
-    """The rows of a grid, or its columns."""
-
-    names: list[str]
-    values: Floats  # one row for each line of this side
-    cell: Callable[[int, int], str]
-    words: Ints  # for each word, the line that it is in
-    aside: Bools  # annotation
-    dropped: Bools
-
-    @property
-    def data(self) -> Bools:
-        return ~(self.aside | self.dropped)
-
-    def has_numbers(self, among: Bools) -> Bools:
-        return np.asarray(~np.isnan(np.fmax.reduce(self.values, axis=1, where=among, initial=np.nan)))
-
-    def drop(self, lines: Sequence[int] | Ints, why: str) -> None:
-        if len(lines):
-            self.dropped[lines] = True
-            log.warning(f"Left out {listing(self.names[at] for at in lines)}: {why}.")
 
 
 def read_table(table: Table, hints: Hints) -> AnnData:
@@ -99,8 +34,8 @@ def to_study(grid: Grid, hints: Hints, usual: Orientation | None = None) -> AnnD
     _require_header(grid)
     height, width = grid.values.shape
     word_rows, word_columns = grid.find_words(range(width))
-    rows = _Side(grid.column(0), grid.values, grid.cell, word_rows, *np.zeros((2, height), bool))
-    columns = _Side(grid.header, grid.values.T, lambda j, i: grid.cell(i, j), word_columns, *np.zeros((2, width), bool))
+    rows = Side(grid.column(0), grid.values, grid.cell, word_rows, *np.zeros((2, height), bool))
+    columns = Side(grid.header, grid.values.T, lambda j, i: grid.cell(i, j), word_columns, *np.zeros((2, width), bool))
     _drop_debris(grid, rows, columns, hints)
     in_rows = _orient(grid, rows, columns, hints, usual) == "samples-in-rows"
     samples, features = (rows, columns) if in_rows else (columns, rows)
@@ -113,21 +48,21 @@ def to_study(grid: Grid, hints: Hints, usual: Orientation | None = None) -> AnnD
         name = grid.header[id_column]
         wanted = in_rows and (names.says(names.PERSON_ID, name) or names.positions([name], hints.annotation))
         (columns.aside if wanted else columns.dropped)[id_column] = True
-    if id_column != 0 and _counts_up(grid.values[:, 0]):
+    if id_column != 0 and counts_up(grid.values[:, 0]):
         columns.dropped[0] |= names.says(names.NEUTRAL_ID, grid.header[0])
-    _set_aside_by_name(samples, features, hints)
-    _set_aside_text(rows, columns)
-    _set_aside_text(columns, rows)
-    _set_aside_mixed(columns, rows)
+    set_aside_by_name(samples, features, hints)
+    set_aside_text(rows, columns)
+    set_aside_text(columns, rows)
+    set_aside_mixed(columns, rows)
     if not in_rows:
-        _set_aside_mixed(rows, columns)
+        set_aside_mixed(rows, columns)
     _require_numbers(grid, rows, columns)
     if not in_rows and (unnamed := [at for at in np.flatnonzero(columns.data) if not grid.header[at]]):
         raise InputError(f"Column {unnamed[0] + 1} of {grid.source} has values but no name. Name it, or remove it.")
     samples.drop(np.flatnonzero(samples.data & ~samples.has_numbers(features.data)), "no values")
 
     obs, var = (
-        typed_frame(_annotation(other, side), [side.names[at] for at in np.flatnonzero(side.data)], grid.notation)
+        typed_frame(annotation_of(other, side), [side.names[at] for at in np.flatnonzero(side.data)], grid.notation)
         for side, other in ((samples, features), (features, samples))
     )
     var.index = var.index.where(var.index != "", "unnamed")
@@ -151,7 +86,7 @@ def _require_header(grid: Grid) -> None:
         raise InputError(f"{grid.source} starts with numbers, not names. Add a header row that names each column.")
 
 
-def _drop_debris(grid: Grid, rows: _Side, columns: _Side, hints: Hints) -> None:
+def _drop_debris(grid: Grid, rows: Side, columns: Side, hints: Hints) -> None:
     """Empty columns, totals, a row of units, and the header again where two files were joined."""
     for at in (at for at, name in enumerate(grid.header) if not name):
         columns.dropped[at] = np.isnan(grid.values[:, at]).all() and not any(grid.column(at))
@@ -167,7 +102,7 @@ def _drop_debris(grid: Grid, rows: _Side, columns: _Side, hints: Hints) -> None:
     rows.dropped[[at for at in again if all(grid.cell(at, j) == name for j, name in enumerate(grid.header))]] = True
 
 
-def _orient(grid: Grid, rows: _Side, columns: _Side, hints: Hints, usual: Orientation | None) -> Orientation:
+def _orient(grid: Grid, rows: Side, columns: Side, hints: Hints, usual: Orientation | None) -> Orientation:
     if hints.orientation:
         return hints.orientation
     beside_names = columns.data & (np.arange(len(grid.header)) > 0)
@@ -197,21 +132,19 @@ def _orient(grid: Grid, rows: _Side, columns: _Side, hints: Hints, usual: Orient
     )
 
 
-def _counts_up(values: Floats) -> bool:
-    return len(values) > 1 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
-
-
-def _sample_ids(grid: Grid, columns: _Side, hints: Hints) -> int | None:
+def _sample_ids(grid: Grid, columns: Side, hints: Hints) -> int | None:
     """The column that names the samples. A table may have none, and start with a feature or the class."""
     if hints.sample_id and (named := names.positions(grid.header, [hints.sample_id])):
         return named[0]
     cells = {at: [cell for cell in grid.column(at) if cell] for at in sorted(grid.columns) if not columns.dropped[at]}
     unique = [at for at, ids in cells.items() if 2 * len(ids) > len(grid.lines) and len(set(ids)) == len(ids)]
     by_name = [at for at in cells if names.says(names.SAMPLE_ID, grid.header[at])]
+    if 0 in unique and np.isnan(grid.values[:, 0]).any():  # single cells have their own names, and share a sample
+        by_name = [at for at in by_name if at in unique]
     # Row numbers come last, since they meet a sheet's numeric ids by chance.
-    ranked = sorted({*unique, *by_name}, key=lambda at: (at not in by_name, _counts_up(grid.values[:, at]), at))
+    ranked = sorted({*unique, *by_name}, key=lambda at: (at not in by_name, counts_up(grid.values[:, at]), at))
     for at in ranked:
-        if 2 * hints.in_sheet(cells[at]) > len(cells[at]) and not (by_name and _counts_up(grid.values[:, at])):
+        if 2 * hints.in_sheet(cells[at]) > len(cells[at]) and not (by_name and counts_up(grid.values[:, at])):
             return at
     first = int(np.argmin(columns.dropped))
     for at in ranked:
@@ -221,14 +154,14 @@ def _sample_ids(grid: Grid, columns: _Side, hints: Hints) -> int | None:
     return None
 
 
-def _feature_ids(grid: Grid, columns: _Side, hints: Hints) -> int | None:
+def _feature_ids(grid: Grid, columns: Side, hints: Hints) -> int | None:
     """The first column, unless it only numbers the rows or is itself a sample."""
     first, *rest = np.flatnonzero(~columns.dropped).tolist()
     name, values = grid.header[first], grid.values[:, first]
     if names.says(names.FEATURE_ID, name):
         return int(first)
     named = next((at for at in rest if names.says(names.FEATURE_ID, grid.header[at])), None)
-    if _counts_up(values) and not names.look_like_samples([name]):
+    if counts_up(values) and not names.look_like_samples([name]):
         text = rest[0] if rest and 2 * np.sum(columns.words == rest[0]) > len(values) else None
         if (other := named or text) is not None:
             columns.dropped[first] = True
@@ -241,45 +174,7 @@ def _feature_ids(grid: Grid, columns: _Side, hints: Hints) -> int | None:
     return None if hints.in_sheet([name]) or names.look_like_samples([name]) or not like_ids else int(first)
 
 
-def _set_aside_by_name(samples: _Side, features: _Side, hints: Hints) -> None:
-    plain = [names.plain(name) for name in features.names]
-    survival = any(map(names.EVENT.fullmatch, plain))
-    features.aside |= [bool(names.OF_SAMPLES.fullmatch(name)) or (survival and name == "time") for name in plain]
-    features.aside[names.positions(features.names, hints.named)] = True
-    for at in np.flatnonzero(features.data & (features.values[:, -1] >= len(samples.names) - 2)):
-        row_numbers = _counts_up(features.values[at, samples.data])
-        features.aside[at] = row_numbers and (len(samples.names) >= 10 or names.NEUTRAL_ID.fullmatch(plain[at]))
-    for at, name in enumerate(map(names.plain, samples.names)):
-        if names.OF_FEATURES.fullmatch(name) or names.STATISTIC.fullmatch(name):
-            samples.aside[at] = not hints.in_sheet([samples.names[at]])
-
-
-def _set_aside_text(side: _Side, other: _Side) -> None:
-    """A line without a number is text if its words stand where the other lines have numbers."""
-    telling = side.words[(other.data & other.has_numbers(side.data))[other.words]]
-    wordy = np.bincount(telling, minlength=len(side.names)) > 0
-    for at in np.flatnonzero(wordy & side.data & ~side.has_numbers(other.data)):
-        # Numbers in another notation than the file's are stray words, to be reported.
-        cells = (side.cell(at, line) for line in np.flatnonzero(other.data))
-        side.aside[at] = not all(is_missing_number(cell) or _MISWRITTEN.fullmatch(cell) for cell in cells)
-
-
-def _set_aside_mixed(side: _Side, other: _Side) -> None:
-    """Mostly words with a few whole numbers is text too, unless the words stand in for measurements."""
-    words = np.bincount(side.words[other.data[other.words]], minlength=len(side.names))
-    lines = np.flatnonzero(other.data)
-    for at in np.flatnonzero(side.data & (words > 1)):
-        numbers = side.values[at, lines]
-        numbers = numbers[~np.isnan(numbers)]
-        if words[at] > len(numbers) and (numbers == np.round(numbers)).all():
-            cells = {side.cell(at, line) for line in lines}
-            kinds = [cell for cell in cells if not is_missing_number(cell) and not looks_numeric(cell)]
-            if len(kinds) > 1 and not all(map(_NOT_MEASURED.fullmatch, kinds)):
-                side.aside[at] = True
-                log.warning(f"{side.names[at]!r} holds more words than numbers, so it is read as annotation.")
-
-
-def _require_numbers(grid: Grid, rows: _Side, columns: _Side, *, none: bool = False) -> None:
+def _require_numbers(grid: Grid, rows: Side, columns: Side, *, none: bool = False) -> None:
     if none or not (rows.data & rows.has_numbers(columns.data)).any():
         raise InputError(
             f"{grid.source} has no measurements: its columns ({listing(grid.header)}) hold only text or annotation. "
@@ -299,9 +194,3 @@ def _require_numbers(grid: Grid, rows: _Side, columns: _Side, *, none: bool = Fa
             row = int(np.argmax(infinite))
             column = int(np.argmax(np.isinf(grid.values[row]) & columns.data))
             raise grid.refuse(row, column, 0, "If it is the logarithm of 0, give the values before the logarithm.")
-
-
-def _annotation(side: _Side, about: _Side) -> list[tuple[str, list[str]]]:
-    lines = np.flatnonzero(about.data).tolist()
-    chosen = np.flatnonzero(side.aside & ~side.dropped).tolist()
-    return [(side.names[at], [side.cell(at, line) for line in lines]) for at in chosen]

@@ -194,6 +194,11 @@ def test_numeric_annotation_is_not_a_feature(save, caplog):
     assert "'Patient_ID', 'batch'" in caplog.text
 
 
+def test_cells_may_share_a_sample(save):
+    adata = read(save(",sample,TP53,EGFR\nAAC-1,s1,1,2\nAAG-1,s1,3,4\n"))
+    assert adata.obs["sample"].to_dict() == {"AAC-1": "s1", "AAG-1": "s1"}
+
+
 def test_time_beside_an_event_is_annotation(save):
     assert list(read(save("id,time,event,TP53\na,1.5,0,3\nb,2,1,4\n")).var_names) == ["TP53"]
 

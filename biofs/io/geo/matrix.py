@@ -63,8 +63,8 @@ def _samples(described: list[tuple[int, str, list[str]]], source: str) -> dict[s
     for number, key, cells in described:
         if len(cells) < len(accessions) or any(cells[len(accessions) :]):
             raise InputError(
-                f"Line {number:,} of {source} (!Sample_{key}) has {len(cells):,} cells for {len(accessions):,} samples, "
-                "so they cannot be assigned. Download it again, or use the series' family SOFT file."
+                f"Line {number:,} of {source} (!Sample_{key}) has {len(cells):,} cells for {len(accessions):,} "
+                "samples, so they cannot be assigned. Download it again, or use the series' family SOFT file."
             )
         for sample, cell in zip(samples.values(), cells, strict=False):
             sample[key].append(cell)

@@ -172,8 +172,8 @@ def _dataset(table: Table, about: Metadata, subsets: list[Metadata]) -> Series:
     check_count(len(grid.values), about.get("feature_count", ()), "rows", table.source)
     check_count(len(columns), [*about.get("sample_count", ()), "1"], "samples", table.source)
     series = Series(table.source, about, dict(samples), grid.column(0), sample_values(grid, list(columns.values())))
-    if name := symbol_column(table.header):
-        series.symbols = dict(zip(series.features, grid.column(table.header.index(name)), strict=True))
+    if symbol := symbol_column(table.header):
+        series.symbols = dict(zip(series.features, grid.column(table.header.index(symbol)), strict=True))
     elif "IDENTIFIER" in table.header:  # a symbol where there is one; otherwise a sequence's accession or a control
         identifiers = zip(series.features, grid.column(table.header.index("IDENTIFIER")), strict=True)
         series.symbols = {
