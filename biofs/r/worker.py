@@ -48,7 +48,7 @@ def serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever R prints must stay out of the answers
     functions: dict[str, Any] = {}
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         pickle.dump(_answer(functions, *pickle.load(sys.stdin.buffer)), answers)
         answers.flush()
 

@@ -53,7 +53,7 @@ class Adapted(Selector):
         self.estimator_ = seeded(self.estimator, seed_of(self.random_state))
         candidates = Candidates(X, cohort)
         features, values = self._inputs(candidates)
-        scores = np.zeros(len(features))
+        scores: Floats = np.zeros(len(features))
         if len(features):
             self.estimator_.fit(values, plain_outcome(cohort))
             for step in _steps(self.estimator_):
@@ -62,7 +62,8 @@ class Adapted(Selector):
         self.order_ = self._ranking[:most]
 
     def _inputs(self, candidates: Candidates) -> tuple[Ints, Matrix]:
-        is_sparse, features, self._notes = sparse.issparse(candidates.X), candidates.features, []
+        self._notes: list[str] = []
+        is_sparse, features = sparse.issparse(candidates.X), candidates.features
         is_readable = not is_sparse or get_tags(self.estimator_).input_tags.sparse
         if is_readable and candidates.cohort.adjusters() is None:
             return features, candidates.filled(features)

@@ -79,7 +79,7 @@ class MutualInformation(_Filter):
             values, seed = candidates.columns.unit(features, rows), seed_of(self.random_state)
             estimate = mutual_info_regression
             if has_classes(cohort) and not is_adjusted:
-                estimate, targets = mutual_info_classif, targets > 0
+                estimate, targets = mutual_info_classif, np.sign(targets)
             scores = np.column_stack([estimate(values, target, random_state=seed) for target in targets.T])
         order = by_score(scores, np.ones(len(features), dtype=bool))
         self._keep(features[order], mutual_information=scores[order].max(axis=1))

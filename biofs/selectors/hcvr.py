@@ -94,7 +94,7 @@ class HCVR(Selector):
         judge.check(cohort)
         most = max(min(len(cohort), LARGEST_PANEL), wanted or 0)
         election = self._election(X, cohort, np.arange(len(cohort)), self.n_jobs)
-        self.relevance_, self._score_label, self._notes = election.relevance, judge.label(cohort), []
+        self.relevance_, self._score_label = election.relevance, judge.label(cohort)
 
         # Beside one fixed threshold, the usual steps are still tallied, for users to look through.
         self._tallies = self._steps(election, most, wanted) if given is None or len(given) == 1 else {}
@@ -176,6 +176,7 @@ class HCVR(Selector):
         self._sweep = self._sweep.assign(cv_score=scores.mean(), cv_se=scores.sem())
 
     def _explain(self, tally: Tally, n_samples: int) -> None:
+        self._notes: list[str] = []
         if not len(tally.kept):
             self._notes.append(
                 f"No feature reaches the threshold of {self.threshold_:g}: the strongest correlation with the outcome "

@@ -161,7 +161,7 @@ class Genetic(_Wrapper):
 
     def _panel(self, genes: Floats) -> Bools:
         """Genes are numbers from 0 to 1, so that crossing two panels of one size gives a third of that size."""
-        size = self._size() or max(1, np.count_nonzero(genes > 0.5))
+        size = self._size() or max(1, int((genes > 0.5).sum()))
         return np.asarray(genes >= np.sort(genes)[-size])
 
     def _search(self, candidates: Candidates, features: Ints, judge: Judge) -> Bools:
@@ -172,7 +172,7 @@ class Genetic(_Wrapper):
         def fittest_first(genes: Floats) -> Floats:
             panels = [features[self._panel(each)] for each in genes]
             fitness = [np.nansum([trial.score(panel) for trial in trials]) for panel in panels]
-            return np.asarray(genes[np.lexsort(([len(panel) for panel in panels], -np.array(fitness)))])
+            return np.asarray(genes[np.lexsort((np.array([len(panel) for panel in panels]), -np.array(fitness)))])
 
         shape = (count - 1, len(features))
         genes = fittest_first(rng.random((count, len(features))))
