@@ -62,7 +62,7 @@ def _share(column: Column, cohort: Cohort, level: float) -> float:
         basis = standardised(value.rank().to_numpy()[:, None])
     else:
         basis = pd.get_dummies(value).to_numpy(dtype=np.float64)
-    basis /= np.linalg.norm(basis, axis=0)
+    basis = basis / np.linalg.norm(basis, axis=0)
     freedom = 1 if by_rank else basis.shape[1] - 1
     targets = standardised(table.to_numpy()) / np.sqrt(n)
     shares = ((basis.T @ targets) ** 2).sum(axis=0).clip(max=1)
