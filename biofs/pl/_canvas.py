@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import matplotlib as mpl
 from anndata import AnnData
@@ -16,12 +16,14 @@ from biofs.base.errors import InputError
 from biofs.base.files import PathLike, atomic
 from biofs.get._plotting import gene_symbols
 
+Style: TypeAlias = dict[str, Any]  # options of an artist
+
 # Okabe and Ito's palette, without its faint yellow.
 BLUE, RED, SKY, BLACK = "#0072B2", "#D55E00", "#56B4E9", "#000000"
 COLOURS = BLUE, RED, "#009E73", "#CC79A7", "#E69F00", SKY, BLACK
 GREY, PALE = "#666666", "#BBBBBB"
 SHAPES, DASHES = "os^Dv", ("-", "--", "-.", ":")
-REFERENCE: dict[str, Any] = {"color": GREY, "linestyle": ":", "linewidth": 1, "zorder": 1}
+REFERENCE: Style = {"color": GREY, "linestyle": ":", "linewidth": 1, "zorder": 1}
 SIZE = WIDTH, HEIGHT = 4.4, 3.5
 TEXT = 8
 LONGEST_NAME = 26

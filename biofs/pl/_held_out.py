@@ -19,6 +19,7 @@ from biofs.pl._canvas import (
     REFERENCE,
     TEXT,
     WIDTH,
+    Style,
     canvas,
     capital,
     colour,
@@ -38,7 +39,7 @@ def roc(
     curves = list(get.roc(adata, key).groupby("target", sort=False))
     with canvas(ax, save, show, (WIDTH, HEIGHT + 0.17 * (len(curves) // 2))) as ax:
         for position, (target, curve) in enumerate(curves):
-            style = {"color": colour(position), "linestyle": DASHES[position % len(DASHES)]}
+            style: Style = {"color": colour(position), "linestyle": DASHES[position % len(DASHES)]}
             ax.plot(curve["false_positive_rate"], curve["true_positive_rate"], **style, label=f" {plain(target, 20)}")
         _unit_square(ax, "Chance")
         label(ax, _scored(adata, key), "1 − specificity", "Sensitivity")
@@ -72,7 +73,7 @@ def confusion(
     """Held-out counts of observed against predicted classes, averaged over the repeats and shaded by share of row."""
     table = get.confusion(adata, key)
     counts, names = table.to_numpy(), [plain(name, 18) for name in table.index]
-    shares, extra = counts / counts.sum(axis=1, keepdims=True), 0.4 * max(0, len(names) - 5)
+    shares, extra = counts / counts.sum(axis=1, keepdims=True), 0.25 * max(0, len(names) - 5)
     with canvas(ax, save, show, (WIDTH + extra, HEIGHT + extra)) as ax:
         places = np.arange(len(names))
         ax.pcolormesh(places, places, shares, cmap="Blues", vmin=0, vmax=1, edgecolor="white", linewidth=1)
@@ -82,9 +83,8 @@ def confusion(
                 ax.text(column, row, text, ha="center", va="center", color=shade, in_layout=False)
         name_rows(ax, names)
         is_crowded = max(map(len, names)) * len(names) > 30
-        ax.set_xticks(
-            places, names, **({"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {})
-        )
+        slant: Style = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+        ax.set_xticks(places, names, **slant)
         ax.tick_params(length=0)
         ax.spines[:].set_visible(False)
         label(ax, "Held-out confusion matrix", "Predicted", "Observed")
@@ -100,7 +100,7 @@ def predicted(
         raise InputError(f"A {run.kind.kind} outcome has no predicted values to plot. See pl.summary for its figures.")
     table, name = mean_predictions(adata, key), plain(run.targets[0], 22)
     with canvas(ax, save, show) as ax:
-        dots = {"color": BLUE, "alpha": 0.6, "markeredgewidth": 0, "rasterized": len(table) > MOST_VECTOR_POINTS}
+        dots: Style = {"color": BLUE, "alpha": 0.6, "markeredgewidth": 0, "rasterized": len(table) > MOST_VECTOR_POINTS}
         ax.plot(table["observed"], table["score"], "o", **dots, label="Sample")
         ends = [table.min(axis=None), table.max(axis=None)]
         ax.plot(ends, ends, **REFERENCE, label="Perfect")
@@ -121,8 +121,8 @@ def kaplan_meier(
 
         def below(text: str, time: float, line: int, shade: str, align: str = "center") -> None:
             offset = (-18 if align == "right" else 0, -32 - line * (TEXT + 3))
-            where = {"xycoords": ("data", "axes fraction"), "textcoords": "offset points"}
-            ax.annotate(text, (time, 0), offset, **where, ha=align, va="top", color=shade)  # type: ignore[arg-type]
+            where: Style = {"xycoords": ("data", "axes fraction"), "textcoords": "offset points"}
+            ax.annotate(text, (time, 0), offset, **where, ha=align, va="top", color=shade)
 
         below("At risk", 0, 0, "black", "right")
         for line, (group, curve) in enumerate(table.groupby("group"), 1):

@@ -18,6 +18,7 @@ from biofs.pl._canvas import (
     PALE,
     RED,
     SKY,
+    Style,
     blank,
     canvas,
     colour,
@@ -64,7 +65,7 @@ def markers(
             middle, shade = rows - 0.4 + height * (position + 0.5), colour(position)
             shown = samples.to_numpy()[:: -(-len(samples) // MOST_POINTS)]
             jitter = (np.arange(len(shown))[:, None] * GOLDEN % 1 - 0.5) * 0.7 * height
-            points = {"marker": shape(position), "color": shade, "linestyle": "", "markeredgewidth": 0}
+            points: Style = {"marker": shape(position), "color": shade, "linestyle": "", "markeredgewidth": 0}
             ax.plot(shown.ravel(), (middle + jitter).ravel(), **points, markersize=2.5, alpha=0.45)
             ax.plot([], [], **points, markersize=5, label=f" {plain(group, 22)} ({len(samples):,})")
             box = boxes.loc[group].reindex(table.columns)
@@ -140,7 +141,7 @@ def weights(
             own, is_alone = chosen[chosen["target"] == target], len(run.targets) == 1
             name = "Marker" if is_alone else f" {plain(target, 16)}"
             ax.plot(own["frequency"], own["weight"], shape(position), color=colour(position), label=name, zorder=3)
-            line = {"color": RED if is_alone else colour(position), "linestyle": "--", "linewidth": 0.8}
+            line: Style = {"color": RED if is_alone else colour(position), "linestyle": "--", "linewidth": 0.8}
             ax.axhline(cut["weight"], **line)
             ax.axvline(cut["frequency"], **line)
         ax.plot([], [], "--", color=RED if len(run.targets) == 1 else GREY, linewidth=0.8, label="Cut-offs")

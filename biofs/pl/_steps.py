@@ -17,6 +17,7 @@ from biofs.pl._canvas import (
     PALE,
     RED,
     REFERENCE,
+    Style,
     blank,
     canvas,
     capital,
@@ -124,7 +125,7 @@ def threshold(
     """How many features HCVR keeps at each threshold and, where it tuned the threshold, the optimistic score."""
     table, facts = get.sweep(adata, key), get.run(adata, key).facts
     is_tuned = "cv_score" in table and table["cv_score"].notna().any()
-    counted = {"color": GREY, "marker": "s", "markersize": 3, "linestyle": "--", "linewidth": 1}
+    counted: Style = {"color": GREY, "marker": "s", "markersize": 3, "linestyle": "--", "linewidth": 1}
     with canvas(ax, save, show) as ax:
         counts = ax.twinx() if is_tuned else ax
         counts.plot(table["n_features"], **counted, label="Features kept", clip_on=False)

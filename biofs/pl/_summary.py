@@ -28,9 +28,11 @@ def summary(adata: AnnData, key: str | None = None, *, save: PathLike | None = N
     methods show HCVR's threshold or else the score by panel size, the markers, the held-out result and stability, as
     far as the run has them.
     """
-    panels = _panels(get.run(adata, key))
+    run = get.run(adata, key)
+    panels = _panels(run)
+    height = PANEL_HEIGHT + (0.2 * max(0, len(run.classes) - 6) if markers in panels else 0)
     columns, rows = min(2, len(panels)), (len(panels) + 1) // 2
-    with sheet(((WIDTH + 0.4) * columns, PANEL_HEIGHT * rows + 0.3), save, show) as figure:
+    with sheet(((WIDTH + 0.4) * columns, height * rows + 0.3), save, show) as figure:
         # Subfigures, so that long names beside one panel do not squeeze the one above it.
         parts = figure.subfigures(rows, columns, squeeze=False).flat
         for letter, draw, part in zip("abcd", panels, parts, strict=False):
