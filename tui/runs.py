@@ -66,6 +66,14 @@ class Snapshot:
         """The position of the panel that is evaluated, saved and exported."""
         return len(self.steps) - 1 if self.iterates else self.stop or 0
 
+    @cached_property
+    def verdict(self) -> list[str]:
+        return get.verdict(self.adata, self.key)
+
+    @property
+    def is_doubtful(self) -> bool:
+        return self.verdict[0].startswith("No evidence")
+
     @property
     def comparison(self) -> Comparison | None:
         """The stored comparison, if it is of this run's study."""

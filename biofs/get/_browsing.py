@@ -9,14 +9,13 @@ from anndata import AnnData
 
 from biofs.get._record import table_of
 from biofs.record import read_run
-from biofs.study import Settings
-from biofs.study.load import load_cohort
+from biofs.study import Settings, load_study
 
 
 def design(adata: AnnData, outcome: str | Sequence[str], **options: Any) -> list[str]:
     """What a run with these study options would predict, and then what it would decide for the user."""
-    cohort, *_, notes = load_cohort(adata.obs, Settings(outcome, **options))
-    return [cohort.outcome.describe(), *notes]
+    study = load_study(adata, Settings(outcome, **options))
+    return [study.cohort.outcome.describe(), *study.notes]
 
 
 def kept(adata: AnnData, key: str | None = None) -> pd.DataFrame:

@@ -10,15 +10,14 @@ from biofs.tui.widgets.timeline import Timeline
 from textual.binding import Binding, BindingType
 
 PLAY_SECONDS = 0.6
-STEP = Binding.Group("Step", compact=True)
 
 
 class Player(Page):
     """Holds the run and the position in it. A subclass draws them."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left", "step(-1)", "Back", priority=True, group=STEP),
-        Binding("right", "step(1)", "Forward", priority=True, group=STEP),
+        Binding("left", "step(-1)", show=False, priority=True),
+        Binding("right", "step(1)", "Step", key_display="←→", priority=True),
         Binding("home", "jump(0)", show=False, priority=True),
         Binding("end", "end", show=False, priority=True),
         Binding("space", "play", "Play", priority=True),
@@ -29,45 +28,56 @@ class Player(Page):
         self.start = start
         self.run = start if isinstance(start, Snapshot) else None
         self.position = self.run.result if self.run else 0
-        self.playing = False
         self._stream: Stream | None = None
-        self._iterating = False
+        self._replaying = False  # a step at a time, slowly enough to watch
+        self._hurrying = False  # computing until the stop rule holds
+
+    @property
+    def playing(self) -> bool:
+        return self._replaying or self._hurrying
 
     def draw(self) -> None:
         raise NotImplementedError
 
+    def show_steps(self) -> None:
+        """Bring up a view in which a step can be seen."""
+        raise NotImplementedError
+
     def on_mount(self) -> None:
+        self.call_later(self.draw)
         if isinstance(self.start, Plan):
             self._begin(self.start)
 
     def _begin(self, plan: Plan) -> None:
         if plan.method == "stackfeat":
-            self.playing = not plan.paused
-            self.spawn(self._iterate)
+            self.spawn(self._iterate, not plan.paused)
         else:
             self.spawn(self._select, plan)
 
     async def _select(self, plan: Plan) -> None:
         self.run = await self.compute("Selecting markers", plan.selected, self.biofs.n_jobs)
-        self.action_jump(self.run.result)
+        self.position = self.run.result
+        self.draw()
 
-    async def _iterate(self) -> None:
-        """Compute one iteration, and while playing go on until the stop rule holds."""
+    async def _iterate(self, to_the_stop: bool) -> None:
+        """Compute one iteration, or all until the stop rule holds. The position follows if it was at the end."""
         # The stream is put back only after a clean end, because a cancelled one may still be running.
         stream, self._stream = self._stream or Stream(self.run or self.start, self.biofs.n_jobs), None
-        self._iterating = True
+        self._hurrying = to_the_stop
         try:
             while True:
+                self.draw()
                 done = len(self.run.steps) if self.run else 0
                 self.run = await self.compute(f"Computing iteration {done + 1}", stream.advance)
                 if self.position >= done - 1:
                     self.position = done
-                if not self.playing or self.run.stop is not None:
+                if not self._hurrying or self.run.stop is not None:
                     break
-                self.draw()
             self._stream = stream
         finally:
-            self._iterating = self.playing = False
+            self._hurrying = False
+            if self._stream is None:
+                self._pause()
             self.call_later(self.draw)
 
     def replace_run(self, run: Snapshot) -> None:
@@ -76,20 +86,17 @@ class Player(Page):
         self.draw()
 
     def action_jump(self, position: int) -> None:
-        if not self._iterating:
-            self._pause()
+        self._end_replay()
         self.position = max(min(position, len(self.run.steps) - 1), 0) if self.run else 0
-        self.draw()
+        self.show_steps()
 
     def on_timeline_jumped(self, event: Timeline.Jumped) -> None:
         self.action_jump(event.position)
 
     def action_step(self, by: int) -> None:
-        run = self.run
-        if run is None or not run.iterates or self.position + by < len(run.steps):
-            self.action_jump(self.position + by)
-        elif not self.is_busy:
-            self._pause()
+        run, wanted = self.run, self.position + by
+        self.action_jump(wanted)
+        if run and run.iterates and wanted == len(run.steps) and not self.is_busy:
             self.spawn(self._carry_on, run, False)
 
     def action_end(self) -> None:
@@ -104,35 +111,41 @@ class Player(Page):
             reasons.append("Another iteration discards the evaluation, which would no longer fit the run.")
         question = Confirm("Carry on?", " ".join(reasons), {"n": "Stay here", "y": "Carry on"})
         if not reasons or await self.app.push_screen_wait(question) == "y":
-            self.playing = to_the_stop
-            self.draw()
-            await self._iterate()
+            await self._iterate(to_the_stop)
 
     def action_play(self) -> None:
         if self.playing:
             self._pause()
-        elif self._iterating:
-            self.playing = True
         elif self.run is None:
             if isinstance(self.start, Plan) and not self.is_busy:
                 self._begin(self.start)
         elif self.run.steps:
-            if self.position == len(self.run.steps) - 1 and self.run.stop is not None:
+            if self.position == len(self.run.steps) - 1 and not _can_grow(self.run):
                 self.position = 0
-            self.playing = True
+            self._replaying = True
             self.spawn(self._replay, group="replay")
-        self.draw()
+        self.show_steps()
 
     async def _replay(self) -> None:
-        while self.run and self.position < len(self.run.steps) - 1:
+        while self.run and (self.position < len(self.run.steps) - 1 or _can_grow(self.run)):
             await asyncio.sleep(PLAY_SECONDS)
-            self.position += 1
-            self.draw()
-        self.playing = False
-        if self.run and self.run.stop is None and not self.is_busy:
-            self.spawn(self._carry_on, self.run, True)
+            if self.position < len(self.run.steps) - 1:
+                self.position += 1
+                self.draw()
+            elif _can_grow(self.run) and not self.is_busy:
+                self.spawn(self._iterate, False)
+        self._replaying = False
         self.draw()
 
-    def _pause(self) -> None:
-        self.playing = False
+    def _end_replay(self) -> None:
+        self._replaying = False
         self.workers.cancel_group(self, "replay")
+
+    def _pause(self) -> None:
+        self._hurrying = False
+        self._end_replay()
+
+
+def _can_grow(run: Snapshot) -> bool:
+    """Whether playing may compute more iterations, which it does only where nothing is lost by that."""
+    return run.stop is None and run.record.evaluation is None

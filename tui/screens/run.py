@@ -73,17 +73,19 @@ class RunScreen(Player):
         yield StatusBar()
         yield Footer(compact=True)
 
-    def on_mount(self) -> None:
-        self.call_later(self.draw)
+    def show_steps(self) -> None:
+        self.action_view(self.views.index(self.view) if self.view.FOLLOWS_STEPS else 0)
 
     def draw(self) -> None:
         self.status.hint = self._hint()
         if (run := self.run) is None:
             return
         title, record = self.query_one(TitleBar), run.record
-        title.subject = f"{run.method_name} on {Path(self.source.data).name} · {record.description}"
+        title.subject = f"{Path(self.source.data).name} · {run.method_name} · {record.description}"
         title.state = line(("● unsaved", WARN) if self.is_unsaved else ("✓ saved", GOOD))
-        self.query_one(Timeline).show(run, self.position, self.playing)
+        timeline = self.query_one(Timeline)
+        timeline.show(run, self.position, self.playing)
+        timeline.display = bool(run.steps) and self.view.FOLLOWS_STEPS
         switcher = self.query_one(ContentSwitcher)
         try:
             self.view.sync(run, self.position)
@@ -100,13 +102,16 @@ class RunScreen(Player):
 
         if (run := self.run) is None:
             return line("Nothing was computed. ", press("space", "tries again;"), press("n", "changes the options."))
-        if run.stop is None:
+        if self.playing:
+            return press("space", "pauses")
+        if run.stop is None and run.record.evaluation is None:
             return line(press("→", "next iteration"), press("space", "play"), press("End", "run to convergence"))
         if run.record.evaluation is None:
             size = counted(len(run.record.markers), "marker")
             return line((f"{size}, not yet tested. ", MUTED), press("e", "scores the method on held-out patients."))
-        headline = get.verdict(run.adata, run.key)[0]
-        return line((headline, WARN if headline.startswith("No evidence") else MUTED))
+        if isinstance(self.view, Performance):
+            return line(press("p", "permutation test"), press("c", "compare methods"), press("n", "new run"))
+        return line((run.verdict[0], WARN if run.is_doubtful else MUTED))
 
     def action_view(self, position: int) -> None:
         if position < len(self.views):

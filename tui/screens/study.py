@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-import pandas as pd
 from anndata import AnnData
 from biofs.tui.background import in_background
 from biofs.tui.runs import Plan, Snapshot
@@ -14,8 +13,8 @@ from biofs.tui.screens.base import Page
 from biofs.tui.screens.dialogs import Ask, Pick
 from biofs.tui.screens.open import annotation
 from biofs.tui.screens.run import RunScreen
-from biofs.tui.text import BAD, GOOD, KEY, MUTED, WARN, Piece, counted, line, lines
-from biofs.tui.widgets.options import Options
+from biofs.tui.text import BAD, GOOD, KEY, MUTED, WARN, line, lines
+from biofs.tui.widgets.options import HINTS, Options
 from biofs.tui.widgets.status import StatusBar, TitleBar
 from biofs.tui.widgets.table import Column, Row, Table, words
 from biofs.tui.widgets.view import SETTLE_SECONDS, records
@@ -24,6 +23,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
+from textual.events import DescendantFocus
 from textual.widgets import Button, Footer, Input, Static
 
 from biofs import tl
@@ -39,13 +39,13 @@ NO_OUTCOME = (
 
 
 class Outcomes(Table):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.start(False)", "Run")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.start(False)", show=False)]
 
 
 class StudyScreen(Page):
     AUTO_FOCUS = "#outcomes"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("r", "start(False)", show=False),
+        Binding("r", "start(False)", "Run"),
         Binding("s", "start(True)", "Step through"),
         Binding("l", "label", "Labels from text"),
         Binding("o", "app.pop_screen", "Other data"),
@@ -77,8 +77,11 @@ class StudyScreen(Page):
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
-        self.status.hint = line(("↑ ↓", KEY), " choose the outcome; ", ("tab", KEY), " moves to the options.")
         self.spawn(self._list_outcomes)
+
+    def on_descendant_focus(self, event: DescendantFocus) -> None:
+        keys = line(("↑ ↓", KEY), " choose the outcome; ", ("tab", KEY), " moves through the options.")
+        self.status.hint = line(HINTS.get(event.widget.id or "", keys))
 
     async def _list_outcomes(self) -> None:
         rows = records(await self.compute("Looking for outcomes", tl.outcomes, self.adata))
@@ -94,7 +97,7 @@ class StudyScreen(Page):
             Column("", lambda row, _: row["description"], 30, 300),
         ]
         table = self.query_one(Outcomes)
-        table.styles.height = max(len(rows), 2) + 3
+        table.styles.height = len(rows) + 3 if rows else 4
         table.show("What should the markers predict?", rows, columns, NO_OUTCOME)
         if rows:
             self.query_one(Options).show(rows[0])
@@ -117,35 +120,24 @@ class StudyScreen(Page):
     async def _check(self) -> None:
         box = self.query_one("#findings", Static)
         settings = self.query_one(Options).settings() if self._outcome else {}
-        summary: list[Piece] = []
-        try:
-            if settings:
-                description, *notes = design(self.adata, **settings)
-                summary = [(f"{description[0].upper()}{description[1:]}.", "bold"), *notes]
-            box.update(lines([*summary, ("Checking the design…", MUTED)]))
-            await asyncio.sleep(SETTLE_SECONDS)
-            findings = await in_background(partial(tl.check, self.adata, **settings))
-        except InputError as error:
-            box.update(lines([*summary, line(("✗ ", f"bold {BAD}"), str(error))]))
-        else:
-            box.update(lines([lines(summary), *_told(findings)] if summary else _told(findings), gap=1))
-            self.query_one("#design").border_subtitle = counted(len(findings), "finding")
+        box.update(line(("Checking the design…", MUTED)))
+        await asyncio.sleep(SETTLE_SECONDS)
+        box.update(lines(await in_background(partial(_review, self.adata, settings)), gap=1))
 
     @on(Input.Submitted)
     def _submitted(self) -> None:
         self.action_start(False)
 
     def action_start(self, paused: bool) -> None:
-        if self._outcome is None:
-            return
+        if self._outcome:
+            self.spawn(self._start, paused)
+
+    async def _start(self, paused: bool) -> None:
         form = self.query_one(Options)
-        try:
-            design(self.adata, **form.settings())
-            plan = Plan(self.adata, form.method, form.settings() | form.params() | {"rng": self.biofs.seed}, paused)
-        except InputError as error:
-            self.report(error)
-        else:
-            self.app.push_screen(RunScreen(plan, self.source))
+        settings, method, params = form.settings(), form.method, form.params()
+        await self.compute("Checking", partial(design, self.adata, **settings))  # a refusal belongs on this screen
+        plan = Plan(self.adata, method, settings | params | {"rng": self.biofs.seed}, paused)
+        self.app.push_screen(RunScreen(plan, self.source))
 
     def action_label(self) -> None:
         self.spawn(self._label)
@@ -166,7 +158,17 @@ class StudyScreen(Page):
             self.app.switch_screen(StudyScreen(adata, source, settings))
 
 
-def _told(findings: pd.DataFrame) -> list[Content]:
+def _review(adata: AnnData, settings: dict[str, Any]) -> list[Content]:
+    """What a run would do with these settings, and what the design checks find."""
     signs = {"problem": ("✗ Problem: ", f"bold {BAD}"), "note": ("! Note: ", f"bold {WARN}")}
-    told = [line(signs[row["level"]], row["finding"], (f" {row['advice']}", MUTED)) for row in records(findings)]
-    return told or [line(("✓ ", GOOD), "The design checks found nothing.")]
+    summary, findings = [], []
+    try:
+        findings = records(tl.check(adata, **settings))
+        if settings:
+            description, *notes = design(adata, **settings)
+            summary = [lines([line(("Outcome: ", MUTED), (description, "bold")), *notes])]
+    except InputError as error:
+        if not any(row["finding"] in str(error) for row in findings):
+            findings.insert(0, {"level": "problem", "finding": str(error), "advice": ""})
+    told = [line(signs[row["level"]], row["finding"], (f" {row['advice']}", MUTED)) for row in findings]
+    return summary + (told or [line(("✓ ", GOOD), "The design checks found nothing.")])

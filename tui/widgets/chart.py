@@ -52,6 +52,7 @@ class Chart(Vertical):
         super().__init__(id=id, classes=classes)
         self.series: Sequence[Series] = []
         self._axes: dict[str, Any] = {}
+        self._title = self._legend = self._heading = line()
 
     def compose(self) -> ComposeResult:
         yield Static(classes="chart-title")
@@ -80,13 +81,11 @@ class Chart(Vertical):
         """Replace the contents. `whole` names the axes, of "xy", that count; `x_names` and `y_names` replace ticks."""
         signs = {name: sign for name, (sign, _) in LINES.items()} | {"dots": "⠪"}
         legend = [
-            line("  ", (signs.get(each.mark, each.mark), each.style), "\xa0", (each.label, MUTED))
+            line("  ", (signs.get(each.mark, each.mark), each.style), " ", (each.label, MUTED))
             for each in series
             if each.label
         ]
-        heading = line(line(title).stylize_before("bold"), *legend)
-        if heading != (caption := self.query_one(Static)).content:
-            caption.update(heading)
+        self._title, self._legend = line(title).stylize_before("bold"), line(*legend)
         self.series = series
         self._axes = {
             "x": (x or _extent([each.x for each in series]), x_names, "x" in whole),
@@ -97,10 +96,15 @@ class Chart(Vertical):
     def _draw(self) -> None:
         if not self._axes or not self.size:
             return
+        fits = self._title.cell_length + self._legend.cell_length < self.size.width
+        heading = line(self._title, self._legend if fits or not self._legend else line("\n", self._legend[2:]))
+        if not heading.is_same(self._heading):
+            self._heading = heading
+            self.query_one(Static).update(heading)
         plot = self.query_one(PlotWidget)
         plot.clear()
         x_ticks = _ticks(*self._axes["x"], most=max(self.size.width // 9, 2))
-        y_ticks = _ticks(*self._axes["y"], most=min(max((self.size.height - 2) // 2, 2), 6))
+        y_ticks = _ticks(*self._axes["y"], most=min(max((self.size.height - 3) // 3, 2), 5))
         plot.margin_left = max([4, *map(len, y_ticks.values())]) + 1
         plot.set_x_formatter(_Named(x_ticks))
         plot.set_y_formatter(_Named(y_ticks))

@@ -39,7 +39,7 @@ class Comparison(View):
             figure("size", "n_markers", ".1f", 5),
             figure("stability", "stability", ".2f"),
             figure("seconds", "seconds", ".2f", spare=3),
-            figure("overlap", "overlap", ".2f", spare=1),
+            figure("overlap", "overlap", ".2f", spare=2),
             figure("diff.", "difference", "+.2f"),
             figure("p", "p_adjusted", ".3f", 5),
             Column("", _against_first, 6),

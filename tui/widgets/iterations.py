@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from biofs.tui.text import ACCENT, BAD, GOOD, MUTED, WARN, bar, counted, line, lines, number, share_bar
+from biofs.tui.text import ACCENT, BAD, GOOD, MUTED, WARN, bar, counted, line, lines, number
 from biofs.tui.widgets.chart import Chart, Series, level
 from biofs.tui.widgets.table import Column, Row, Table, figure, words
 from biofs.tui.widgets.view import View, names, records
@@ -14,10 +14,14 @@ from textual.widgets import Static
 from biofs import get
 
 MOVES = {"entered": ("+ entered", GOOD), "left": ("− left", BAD), "stayed": ("", "")}
+HOW_IT_WORKS = (
+    "Each iteration reshuffles the samples into folds, and an elastic net chooses features in each. A marker must be "
+    "both strong (weight) and often chosen (count) over all the folds so far."
+)
 
 
 class Iterations(View):
-    LABEL = "Iterations"
+    LABEL, FOLLOWS_STEPS = "Iterations", True
 
     def compose(self) -> ComposeResult:
         with Horizontal(id="lists"):
@@ -27,6 +31,7 @@ class Iterations(View):
         with Horizontal(id="progress"):
             with VerticalScroll(id="facts", classes="pane", can_focus=False):
                 yield Static(id="step-facts")
+                yield Static(line((HOW_IT_WORKS, MUTED)), id="how-it-works", classes="if-tall")
             yield Chart("selection")
             yield Chart("change", "if-wide")
             yield Chart("panel-size", "if-wide")
@@ -54,17 +59,20 @@ class Iterations(View):
             size = Column("", lambda row, width: bar(abs(row["weight"]) / largest, width), 6, 16, spare=3)
             values = [figure("weight", "weight", "+.3f"), size]
         else:
-            values = [Column("folds", lambda row, width: share_bar(row["frequency"], width), 5, 5, right=True)]
+            values = [figure("folds", "frequency", ".0%")]
             values += [Column("", lambda row, width: bar(row["frequency"], width), 6, 16, spare=3)]
         columns = [
             figure("#", rank, "d", max((len(str(row[rank])) for row in ranked), default=1), spare=2),
             Column("", lambda row, _: ("✓", GOOD) if row["selected"] else "", 1),
-            names("feature", ranked, 11),
-            *([words("class", "target", ranked, 4, spare=1)] if ranked and "target" in ranked[0] else []),
+            names("feature", ranked),
+            *([words("class", "target", ranked, 6)] if ranked and "target" in ranked[0] else []),
             *values,
         ]
         self.query_one(f"#by-{by}", Table).show(
-            f"Top {m} by {by}", inside + (below if outside else []), columns, "No fold has chosen any feature."
+            f"Top {m} by {by}" if len(self.run.record.targets) == 1 else f"Top m by {by}, by class",
+            inside + (below if outside else []),
+            columns,
+            "No fold has chosen any feature.",
         )
 
     def _panel(self, step: "get.Step", listed: list[dict[str, object]]) -> None:
@@ -78,27 +86,28 @@ class Iterations(View):
         rows += [known[name] | {"move": "left", "style": MUTED} for name in step.left]
         columns = [
             Column("", lambda row, _: (MOVES[row["move"]][0][:1], f"bold {MOVES[row['move']][1]}"), 1),
-            names("marker", rows, 11),
+            names("marker", rows),
             Column("", lambda row, _: (MOVES[row["move"]][0][2:], MOVES[row["move"]][1]), 7, spare=1),
         ]
         why = (
             "no feature is in both lists, as is common when the signal is weak" if listed else "no fold chose anything"
         )
         table = self.query_one("#panel", Table)
-        table.show(f"In both: {counted(len(step.panel), 'marker')}", rows, columns, f"The panel is empty: {why}.")
-        table.border_subtitle = f"{len(step.entered)} entered, {len(step.left)} left" if rows else ""
+        table.show(f"In both: {len(step.panel)}", rows, columns, f"The panel is empty: {why}.")
+        table.border_subtitle = f"{len(step.entered)} in, {len(step.left)} out" if rows else ""
 
     def _facts(self, step: "get.Step") -> Iterator[Content]:
         record, summary, per_fold = self.run.record, step.summary, step.features_per_fold
         params, label = record.params, record.kind.metric_label
 
         def fact(name: str, value: str, *rest: str | tuple[str, str] | Content) -> Content:
-            return line((name.ljust(15), MUTED), (value.rjust(5), "bold"), " ", *rest)
+            return line((name.ljust(16), MUTED), (value.rjust(5), "bold"), " ", *rest)
 
         def holds(condition: bool) -> tuple[str, str]:
             return ("✓", GOOD) if condition else ("✗", BAD)
 
-        yield fact("Chosen per fold", f"{sum(per_fold) / len(per_fold):.1f}", f"({min(per_fold)} to {max(per_fold)})")
+        spread = f"({min(per_fold)} to {max(per_fold)})" + " all classes" * (len(record.targets) > 1)
+        yield fact("Chosen per fold", f"{sum(per_fold) / len(per_fold):.1f}", spread)
         rule = f"for {counted(params['n_markers'], 'marker')}" if params["n_markers"] else ""
         rule = rule or f"{params['fraction']:.0%} of the mean" + (" so far" if params["stop"] == "panel" else "")
         yield fact("List length m", str(summary["m"]), rule if len(record.targets) == 1 else "at most, per class")
@@ -126,13 +135,15 @@ class Iterations(View):
         table, now, record = self._table, [self.position + 1], self.run.record
         x = (0.5, max(len(table), 5) + 0.5)
 
-        def curve(name: str, label: str = "") -> list[Series]:
-            return [Series(table.index, table[name], label=label), Series(now, table.loc[now, name], "●", ACCENT)]
+        def curve(name: str) -> list[Series]:
+            return [Series(table.index, table[name]), Series(now, table.loc[now, name], "●", ACCENT)]
 
         title = f"Selection {record.kind.metric_label}"
         self.query_one("#selection", Chart).show(title, curve("selection_score"), x=x, whole="x")
         tolerance = level(x, record.params["tol"], "tolerance")
         top = 1.1 * max(table["change"].fillna(0).max(), 1.5 * record.params["tol"])
         self.query_one("#change", Chart).show("Its change", [tolerance, *curve("change")], x=x, y=(0, top), whole="x")
-        sizes = [Series(table.index, table["m"], "·", MUTED, "m"), *curve("n_markers")]
-        self.query_one("#panel-size", Chart).show("Markers", sizes, x=x, y=(0, table["m"].max() + 1), whole="xy")
+        sizes = [Series(table.index, table["m"], "╌", MUTED, "m"), *curve("n_markers")]
+        self.query_one("#panel-size", Chart).show(
+            "Markers", sizes, x=x, y=(0, table[["m", "n_markers"]].max().max() + 1), whole="xy"
+        )

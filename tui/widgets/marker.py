@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from biofs.tui.runs import Snapshot
-from biofs.tui.text import ACCENT, GOOD, MAIN, MUTED, bar, line, lines
+from biofs.tui.text import ACCENT, GOOD, MAIN, MUTED, bar, counted, line, lines
 from biofs.tui.widgets.chart import Chart, Series
 from biofs.tui.widgets.table import Column, Row, Table, figure
 from biofs.tui.widgets.view import View, named, names, records
@@ -17,12 +17,12 @@ from textual.widgets import Static
 from biofs import get
 from biofs.get._record import symbols
 
-RUNNERS_UP, NEIGHBOURS = 20, 15
+RUNNERS_UP, NEIGHBOURS, FEW_SAMPLES = 20, 15, 200
 GOLDEN = 0.618033988749895  # its multiples spread evenly, so the jitter needs no random numbers
 
 
 class Marker(View):
-    LABEL = "Marker"
+    LABEL, FOLLOWS_STEPS = "Marker", True
     feature: str | None = None
 
     def compose(self) -> ComposeResult:
@@ -39,7 +39,7 @@ class Marker(View):
 
     def load(self) -> None:
         self._listed = records(get.markers(self.run.adata, self.run.key, runners_up=RUNNERS_UP))
-        self.query_one("#histories").display = self.run.iterates
+        self.set_class(self.run.iterates, "with-history")
         self.open(self.feature or next((row["feature"] for row in self._listed), str(self.run.adata.var_names[0])))
 
     def open(self, feature: str) -> None:
@@ -49,8 +49,7 @@ class Marker(View):
         rows += self._listed[size:]
         if all(row["feature"] != feature for row in self._listed):
             rows += [{"rule": "found"}, self._identity(feature)]
-        tick = Column("", lambda row, _: ("✓", GOOD) if row.get("selected") else "", 1)
-        table.show("Markers", rows, [tick, names("feature", rows, 6)])
+        table.show(counted(size, "marker"), rows, [names("", rows)])
         table.move_to(next(at for at, row in enumerate(rows) if row.get("feature") == feature))
         self._describe(feature)
 
@@ -74,11 +73,11 @@ class Marker(View):
         explanation = line((verdict + colon, f"bold {GOOD}" if feature in run.record.markers else "bold"), reason)
         if "outer_frequency" in row:
             explanation = line(explanation, f" Chosen by {row['outer_frequency']:.0%} of the outer folds.")
-        self.query_one("#explanation", Static).update(lines([heading, explanation]))
+        self._explanation = lines([heading, explanation])
         self._annotate(feature)
         if run.iterates:
             self._history = get.history(run.adata, feature, run.key)
-            self.step()
+        self.step()
         if is_another:
             self.query_one("#values", Chart).show("Values", [])
             self.query_one("#correlated", Table).show("Most correlated", [], [], "Reading the matrix…")
@@ -97,8 +96,20 @@ class Marker(View):
         box.update(line(*(piece for row in rows for piece in (row, "   "))))
 
     def step(self) -> None:
-        if not self.run.iterates:
-            return
+        run, meanwhile = self.run, ""
+        if run.iterates:
+            self._histories()
+        if self.position != run.result:
+            step = run.steps[self.position]
+            is_in = (
+                self._history["selected"][step]
+                if run.iterates
+                else get.votes(run.adata, step, run.key)["kept"].get(self.feature)
+            )
+            meanwhile = f" At {'iteration' if run.iterates else 'threshold'} {step:g}: {'in' if is_in else 'out'}."
+        self.query_one("#explanation", Static).update(line(self._explanation, (meanwhile, ACCENT)))
+
+    def _histories(self) -> None:
         history, now = self._history, [self.position + 1]
         x, weights = (0.5, max(len(history), 5) + 0.5), history["mean_weight"]
         margin = weights.abs().max() / 10 or 0.01
@@ -113,6 +124,7 @@ class Marker(View):
     def _show_matrix(self, found: tuple[pd.Series, pd.DataFrame, pd.DataFrame]) -> None:
         values, outcome, neighbours = found
         chart, observed = self.query_one("#values", Chart), outcome["observed"]
+        dot = "•" if len(values) <= FEW_SAMPLES else "dots"
         if "event" in outcome:
             series = [
                 Series(values[rows], observed[rows], mark, style, label)
@@ -126,12 +138,11 @@ class Marker(View):
             classes, codes = observed.cat.categories, observed.cat.codes.to_numpy()
             y = codes + 0.5 * (np.arange(len(codes)) * GOLDEN % 1 - 0.5)
             series = [
-                Series(values[codes == at], y[codes == at], "dots", (MAIN, ACCENT)[at % 2])
-                for at in range(len(classes))
+                Series(values[codes == at], y[codes == at], dot, (MAIN, ACCENT)[at % 2]) for at in range(len(classes))
             ]
             chart.show("Values by class", series, y=(-0.5, len(classes) - 0.5), y_names=dict(enumerate(classes)))
         else:
-            chart.show("Outcome by value", [Series(values, observed, "dots")])
+            chart.show("Outcome by value", [Series(values, observed, dot)])
         rows = records(neighbours)
         columns = [
             Column("", lambda row, _: ("✓", GOOD) if row["selected"] else "", 1),

@@ -18,6 +18,16 @@ from biofs.study.settings import as_list
 
 AUTO, OTHERS = "auto", "others"
 KINDS = {"multiclass": "classes", "continuous": "a measurement"}
+HINTS = {
+    "method": "StackFeat finds a few markers that work together. HCVR is a quick filter.",
+    "kind": "These whole numbers could be classes or a measurement. Say which.",
+    "case": "The class that the panel should detect.",
+    "control": "The class to set against it. Other samples are left out.",
+    "groups": "The column of patients, whose samples must share a fold.",
+    "batch": "A technical column to adjust for. It earns no credit.",
+    "covariates": "Columns such as age that are in every model. Enter picks them.",
+    "n-markers": "The size of the panel, if you have a budget.",
+}
 
 
 def _select(name: str, choices: Sequence[tuple[str, Any]]) -> Select[Any]:
@@ -51,8 +61,6 @@ class Options(VerticalScroll, can_focus=False):
             "Covariates": Button(self._covariates_label(), id="covariates", compact=True),
             "Markers": Input(placeholder="the method decides", restrict=r"[0-9]{0,6}", id="n-markers", compact=True),
         }
-        fields["Groups"].tooltip = "The column of patients, whose samples must share a fold."
-        fields["Batch"].tooltip = "The column to adjust for. It earns no credit."
         for label, field in fields.items():
             with Horizontal(classes="field", id=f"{label.lower()}-field"):
                 yield Label(label)
@@ -77,8 +85,10 @@ class Options(VerticalScroll, can_focus=False):
         default = "automatic" if len(classes) == 2 else "all classes"
         if given := self._as_given("classes"):
             default = " / ".join("+".join(map(str, as_list(each))) for each in given)
-        self.query_one("#case", Select).set_options([(plain(default), AUTO), *classes])
-        self.query_one("#control", Select).set_options([(plain("all the others"), OTHERS), *classes])
+        for name, first in (("case", (plain(default), AUTO)), ("control", (plain("all the others"), OTHERS))):
+            field = self.query_one(f"#{name}", Select)
+            field.set_options([first, *classes])
+            field.mutate_reactive(Select.value)  # the same value has a new label
         self.query_one("#kind", Select).value = kind if (kind := self._as_given("kind")) in KINDS else AUTO
         self.query_one("#kind-field").display = outcome["kind"] == "ambiguous"
         self.query_one("#case-field").display = bool(classes or given)

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from biofs.tui.text import ACCENT, GOOD, KEY, MAIN, MUTED, WARN, line, lines, number
+from biofs.tui.text import ACCENT, GOOD, MAIN, MUTED, WARN, counted, line, lines, number
 from biofs.tui.widgets.chart import Chart, Series, level
 from biofs.tui.widgets.table import Column, Row, Table, words
 from biofs.tui.widgets.view import Invitation, View, records
@@ -52,10 +52,10 @@ class Performance(View):
         self.set_class(record.evaluation is None, "lacking")
         if record.evaluation is None:
             return
-        figures, (headline, *others) = get.performance(run.adata, run.key), get.verdict(run.adata, run.key)
-        label, is_chance = record.kind.metric_label, headline.startswith("No evidence")
+        figures, (headline, *others) = get.performance(run.adata, run.key), run.verdict
+        label, is_chance = record.kind.metric_label, run.is_doubtful
         box = self.query_one("#held-out")
-        box.border_title = f"Held-out {label}: the figure to report"
+        box.border_title, box.border_subtitle = f"Held-out {label}", "the figure to report"
         box.set_class(is_chance, "doubtful")
         self.query_one(Digits).update(f"{figures['score']:.2f}")
         self.query_one("#intervals", Static).update(
@@ -67,9 +67,11 @@ class Performance(View):
                 ]
             )
         )
-        offer = [] if "p_value" in figures else [line(("p", KEY), (" tests it against shuffled outcomes.", MUTED))]
-        sentences = [(headline, f"bold {WARN}" if is_chance else "bold"), *others, *record.evaluation.options["notes"]]
-        self.query_one("#verdict", Static).update(lines([*sentences, *offer], gap=self.app.size.height >= 36))
+        notes = [*record.notes, *record.evaluation.options["notes"]]
+        if run.iterates and run.stop != run.result:
+            notes.insert(0, f"Each outer fold ran exactly {counted(len(run.steps), 'iteration')}, as this run did.")
+        sentences = [(headline, f"bold {WARN}" if is_chance else "bold"), *others, *((note, MUTED) for note in notes)]
+        self.query_one("#verdict", Static).update(lines(sentences, gap=self.screen.has_class("-tall")))
         has_classes = issubclass(record.kind, Multiclass)
         self.query_one("#confusion").display = has_classes
         if has_classes:
@@ -101,7 +103,7 @@ class Performance(View):
         for at, (name, curve) in enumerate(curves):
             x, y = curve["false_positive_rate"].to_numpy(), curve["true_positive_rate"].to_numpy()
             style = CLASS_STYLES[at % len(CLASS_STYLES)]
-            series.append(Series(x, y, "thick" if len(curves) == 1 else "line", style))
+            series.append(Series(x, y, "line", style))
             if len(curves) > 1:
                 point = [len(x) * (at + 1) // (2 * len(curves) + 2)]
                 signs.append(Series(x[point], y[point], CLASS_SIGNS[at], style, str(name)))

@@ -23,7 +23,7 @@ class Sizes(View):
     def compose(self) -> ComposeResult:
         with Horizontal(id="by-size"):
             yield invitation_to_evaluate("The score at each panel size comes from the evaluation.")
-            yield Table("sizes", "pane found")
+            yield Table("size-scores", "pane found")
             yield Chart("size-curve", "found")
         yield Table("substitutes")
 
@@ -44,7 +44,7 @@ class Sizes(View):
             figure("gain", "gain", "+.2f", 5),
             Column("", _against_own, 6, 14),
         ]
-        table = self.query_one("#sizes", Table)
+        table = self.query_one("#size-scores", Table)
         table.show("Held-out score by panel size", records(sizes), columns, "The outer folds chose no markers.")
         table.border_subtitle = f"gain over this run's {own['score']:.2f}"
         # Sizes grow geometrically, so each gets an equal step.
@@ -52,7 +52,7 @@ class Sizes(View):
         series = [Series(steps, sizes[name], style=MUTED) for name in ("score_low", "score_high")]
         series += [Series(steps, sizes["score"]), Series(steps, sizes["score"], "●", ACCENT)]
         ticks = {float(at): str(size) for at, size in enumerate(sizes.index) if at % every == 0}
-        self.query_one(Chart).show(f"{label} by size, with its interval", series, x_names=ticks)
+        self.query_one(Chart).show(f"{label} by size", series, x_names=ticks)
 
     def _substitutes(self, table: pd.DataFrame) -> None:
         run = self.run

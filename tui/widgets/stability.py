@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from biofs.tui.text import ACCENT, KEY, MAIN, MUTED, WARN, Piece, counted, line, lines, share_bar
+from biofs.tui.widgets.chart import Chart, Series
 from biofs.tui.widgets.table import Column, Row, Table, figure
 from biofs.tui.widgets.view import View, names, records
 from textual.app import ComposeResult
+from textual.containers import Horizontal
 from textual.content import Content
 from textual.widgets import Static
 
@@ -14,14 +16,18 @@ from biofs.get._browsing import kept
 from biofs.get._record import symbols
 
 WIDEST_CELL = 3
+PERCENT = (-3.0, 103.0)
 
 
 class Stability(View):
-    LABEL = "Stability"
+    LABEL, FOLLOWS_STEPS = "Stability", True
 
     def compose(self) -> ComposeResult:
         yield Table("survival")
         yield Static(id="stability-key")
+        with Horizontal(id="criteria", classes="if-tall"):
+            yield Chart("two-criteria")
+            yield Chart("seeds-and-patients")
 
     def load(self) -> None:
         run, record = self.run, self.run.record
@@ -35,21 +41,40 @@ class Stability(View):
             rule = "in the panel earlier" if run.iterates else "kept at other thresholds"
             self._rows[size:] = [{"rule": rule}, *({**row, "style": MUTED} for row in self._rows[size:])]
         self.query_one("#stability-key", Static).update(self._key())
+        self.query_one("#criteria").set_class(not run.iterates, "hidden")
+        if run.iterates:
+            self._scatters()
+
+    def _scatters(self) -> None:
+        table = get.features(self.run.adata, self.run.key)
+        groups = (
+            (table[~table["selected"]], "•", MUTED, "other features"),
+            (table[table["selected"]], "◆", ACCENT, "markers"),
+        )
+        series = [Series(100 * rows["frequency"], rows["weight"].abs(), *look) for rows, *look in groups]
+        self.query_one("#two-criteria", Chart).show("Size of weight (up) against % of folds", series, x=PERCENT)
+        chart = self.query_one("#seeds-and-patients", Chart)
+        chart.display = "outer_frequency" in table
+        if chart.display:
+            series = [Series(100 * rows["frequency"], 100 * rows["outer_frequency"], *look) for rows, *look in groups]
+            chart.show("% across patients (up) against % across seeds", series, x=PERCENT, y=PERCENT)
 
     def step(self) -> None:
-        run, columns = self.run, [names("marker", self._rows, 12)]
+        run, columns = self.run, [names("marker", self._rows)]
         if run.steps:
-            columns += [Column(self._ruler, self._survival, 14, max(14, WIDEST_CELL * len(run.steps)))]
+            columns += [
+                Column(
+                    self._ruler, self._survival, min(max(len(run.steps), 16), 24), max(16, WIDEST_CELL * len(run.steps))
+                )
+            ]
         rule = Column("│\n│", lambda row, _: ("│", MUTED), 1)
         if run.iterates:
-            columns += [rule, Column(_seeds_heading, self._across_seeds, 12, 36)]
+            columns += [rule, Column(_seeds_heading, self._across_seeds, 13, 44)]
         elif run.steps:
             columns += [figure("relevance", "relevance", ".3f", spare=1)]
-        columns += [rule, Column("across patients\nouter folds", _across_patients, 15, 26)]
-        if any(row.get("borderline") for row in self._rows):
-            columns += [Column("", lambda row, _: ("borderline", WARN) if row.get("borderline") else "", 10, spare=2)]
-        title = f"The panel: {counted(len(run.record.markers), 'marker')}"
-        empty = " ".join(each for each in get.verdict(run.adata, run.key) if "empty" in each) if not self._rows else ""
+        columns += [rule, Column("across patients\nouter folds", _across_patients, 15, 36)]
+        title = f"The run's panel: {counted(len(run.record.markers), 'marker')}"
+        empty = " ".join(each for each in run.verdict if "empty" in each)
         self.query_one(Table).show(title, self._rows, columns, empty)
 
     def _window(self, width: int) -> tuple[range, int]:
@@ -78,16 +103,19 @@ class Stability(View):
 
     def _across_seeds(self, row: Row, width: int) -> Content:
         sign = f"{'+' if row['weight'] > 0 else '−'}{row['sign_consistency']:.0%}".rjust(6)
-        return line(share_bar(row["frequency"], width - 6).truncate(width - 6, pad=True), sign)
+        doubt = ("~" if row["borderline"] else " ", f"bold {WARN}")
+        return line(share_bar(row["frequency"], width - 8).truncate(width - 8, pad=True), sign, " ", doubt)
 
     def _key(self) -> Content:
         evaluation, rows = self.run.record.evaluation, []
         if self.run.iterates:
-            seeds = "the same patients, reshuffled. How many folds chose it, and how many of those agreed on its sign."
-            rows.append(line(("Across seeds: ", f"bold {MAIN}"), seeds))
+            seeds = "the same patients, reshuffled. How many folds chose it, and agreed on its sign."
+            doubt = line(" ", ("~", f"bold {WARN}"), " borderline: another seed may decide otherwise.")
+            has_doubt = any(row.get("borderline") for row in self._rows)
+            rows.append(line(("Across seeds: ", f"bold {MAIN}"), seeds, doubt if has_doubt else ""))
         heading = ("Across patients: ", f"bold {ACCENT}")
         if evaluation is None:
-            patients = line("the harder test, and the better guide to a new cohort. Press ", ("e", KEY), " to run it.")
+            patients = line("the better guide to a new cohort. Press ", ("e", KEY), " to measure it.")
         else:
             patients = line(
                 f"how many of {len(evaluation.tables['folds'])} whole selections chose it, each without some of the "
@@ -97,7 +125,7 @@ class Stability(View):
 
 
 def _seeds_heading(width: int) -> Sequence[Piece]:
-    return ["across seeds", "folds".ljust(width - 4) + "sign"]
+    return ["across seeds", "folds".ljust(width - 6) + "sign"]
 
 
 def _across_patients(row: Row, width: int) -> Piece:

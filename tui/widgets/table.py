@@ -34,7 +34,7 @@ class Column:
     spare: int = 0
 
     def headings(self, width: int) -> Sequence[Piece]:
-        return self.heading.split("\n") if isinstance(self.heading, str) else self.heading(width)
+        return self.heading.splitlines() if isinstance(self.heading, str) else self.heading(width)
 
 
 def figure(heading: str, name: str, spec: str, width: int = 0, spare: int = 0) -> Column:
@@ -82,6 +82,7 @@ class Table(ScrollView, can_focus=True):
         self._fitted: list[tuple[Column, int]] = []
         self._heading: list[Content] = []
         self._empty = Content("")
+        self._gap = GAP
 
     @property
     def current(self) -> Row | None:
@@ -98,9 +99,9 @@ class Table(ScrollView, can_focus=True):
 
     def on_resize(self) -> None:
         self._fit()
+        self.move_to(self.cursor)
 
     def _fit(self) -> None:
-        self._heading = []
         depth = max((len(column.headings(column.width)) for column in self._columns), default=0) if self.rows else 0
         self.virtual_size = Size(0, depth + len(self.rows))
         room = self.size.width - 1 - (depth + len(self.rows) > self.size.height)  # the cursor's sign, the scrollbar
@@ -109,11 +110,16 @@ class Table(ScrollView, can_focus=True):
             columns.remove(max(columns, key=lambda each: each.spare))
         widths = [each.width for each in columns]
         left = room - sum(widths) - GAP * (len(columns) - 1)
+        while left < 0 and (flexible := [at for at, each in enumerate(columns) if each.most and widths[at] > 4]):
+            widths[max(flexible, key=widths.__getitem__)] -= 1
+            left += 1
+        self._gap = GAP + (left >= 3 * len(columns))
+        left -= (self._gap - GAP) * (len(columns) - 1)
         while left > 0 and (growing := [at for at, each in enumerate(columns) if widths[at] < each.most][:left]):
             for at in growing:
                 widths[at] += 1
             left -= len(growing)
-        self._gap = GAP + min(2, max(left, 0) // max(len(columns), 1))
+        self._gap += left >= len(columns) and self._gap == GAP
         self._fitted = list(zip(columns, widths, strict=True))
         stacks = [[*[""] * depth, *column.headings(width)][-depth:] for column, width in self._fitted] if depth else []
         self._heading = [line(" ", self._joined(cells)) for cells in zip(*stacks, strict=True)]
@@ -137,7 +143,7 @@ class Table(ScrollView, can_focus=True):
         width, style = self.size.width, self.visual_style
         at = y - len(self._heading) + self.scroll_offset.y
         if not self.rows:
-            strips = Visual.to_strips(self, self._empty, width, None, style, pad=True)
+            strips = Visual.to_strips(self, self._empty, width, None, style, apply_selection=False, pad=True)
             return strips[y] if y < len(strips) else Strip.blank(width, self.rich_style)
         if y < len(self._heading):
             text, style = self._heading[y], self.get_visual_style("table--heading")
@@ -153,7 +159,7 @@ class Table(ScrollView, can_focus=True):
         self.cursor = max(min(position, len(self.rows) - 1), 0)
         visible = max(self.size.height - len(self._heading), 1)
         top = min(max(self.scroll_offset.y, self.cursor - visible + 1), self.cursor) if self.size.height else 0
-        self.scroll_to(y=top, animate=False)
+        self.scroll_to(y=top, animate=False, force=True, immediate=True)
         self.refresh()
 
     def action_move(self, by: int) -> None:

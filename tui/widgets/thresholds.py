@@ -5,22 +5,21 @@ from biofs.tui.widgets.chart import Chart, Series
 from biofs.tui.widgets.table import Column, Table, figure
 from biofs.tui.widgets.view import View, names, records
 from textual.app import ComposeResult
-from textual.containers import Horizontal, Vertical
+from textual.containers import Vertical
 from textual.widgets import Static
 
 from biofs import get
 
 
 class Thresholds(View):
-    LABEL = "Thresholds"
+    LABEL, FOLLOWS_STEPS = "Thresholds", True
 
     def compose(self) -> ComposeResult:
         yield Table("votes")
         with Vertical(id="sweep"):
             yield Static(id="threshold-facts", classes="pane")
-            with Horizontal():
-                yield Chart("cv-score")
-                yield Chart("kept", "if-wide")
+            yield Chart("cv-score")
+            yield Chart("kept", "if-tall")
 
     def load(self) -> None:
         self._sweep = get.sweep(self.run.adata, self.run.key)
@@ -43,8 +42,8 @@ class Thresholds(View):
         is_scored = self._sweep["cv_score"].notna().any()
         chosen = f"the best {score}" if run.record.facts["tuned"] else "as the run's options asked"
         facts = [
-            line((f"{len(rows):,}", "bold"), f" correlate with the outcome at {threshold:g}+"),
-            line((f"{len(rows) - int(here['n_features']):,}", "bold"), " of them lose the vote as redundant"),
+            line((f"{len(rows):,}", "bold"), " reach it in relevance"),
+            line((f"{len(rows) - int(here['n_features']):,}", "bold"), " of those lose the vote"),
             line(
                 f"{score} ",
                 (number(here["cv_score"], ".3f"), "bold"),

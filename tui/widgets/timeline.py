@@ -27,7 +27,6 @@ class Timeline(Widget):
 
     def show(self, run: Snapshot, position: int, playing: bool) -> None:
         self._run, self._position, self._playing = run, position, playing
-        self.display = bool(run.steps)
         self.refresh()
 
     def _track_width(self, run: Snapshot) -> int:

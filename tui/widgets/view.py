@@ -23,6 +23,7 @@ class View(Container):
     """One tab. It is brought up to date only while it is on screen."""
 
     LABEL: ClassVar[str]
+    FOLLOWS_STEPS: ClassVar[bool] = False
     run: Snapshot
     position = -1
 
@@ -73,16 +74,19 @@ def named(row: Row) -> str:
     return f"{symbol} {row['feature']}" if symbol and symbol != row["feature"] else str(row["feature"])
 
 
-def names(heading: str, rows: Sequence[Row], least: int = 10) -> Column:
-    """The column of features: the gene symbol if there is one, and then the id."""
+def names(heading: str, rows: Sequence[Row]) -> Column:
+    """The column of features: the gene symbol if there is one, and then the id if there is room."""
 
-    def cell(row: Row, _: int) -> Any:
-        label = named(row)
-        symbol = label[: -len(row["feature"])]
-        return line(symbol, (row["feature"], MUTED)) if symbol else label
+    def cell(row: Row, width: int) -> Piece:
+        label, feature = named(row), row["feature"]
+        symbol = label.removesuffix(feature)
+        if len(label) <= width:
+            return line(symbol, (feature, MUTED if symbol else ""))
+        # Ids tend to differ at their ends.
+        return symbol.rstrip() if symbol else f"…{feature[1 - width :]}"
 
     longest = max([len(heading), *(len(named(row)) for row in rows if "feature" in row)])
-    return Column(heading, cell, min(least, longest), min(longest, 44))
+    return Column(heading, cell, min(longest, 16), min(longest, 44))
 
 
 def score_columns(label: str, table: pd.DataFrame, chance: float) -> list[Column]:
@@ -101,5 +105,5 @@ def score_columns(label: str, table: pd.DataFrame, chance: float) -> list[Column
     return [
         figure(label.split()[-1], "score", ".2f", 4 + (scale[0] < 0)),
         Column("95% interval", interval, 12 + 2 * (scale[0] < 0), right=True),
-        Column(ruler, drawn, 12, 50, spare=2),
+        Column(ruler, drawn, 11, 50, spare=1),
     ]
