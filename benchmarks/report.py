@@ -34,15 +34,16 @@ def timed_run(data: str, out: str) -> None:
         np.save(Path(out, "seconds.npy"), importing + clocks() - started)
 
     biofs.report.write_report = timed
-    sys.argv = ["biofs", "run", data, "--outcome", "label", "--out", out]
-    main()
+    main(["run", data, "--outcome", "label", "--out", out])
 
 
 def measure(data: Path) -> np.ndarray:
     """For each clock, the seconds without the report and those that it adds."""
     with tempfile.TemporaryDirectory() as out:
         started = clocks()
-        subprocess.run([sys.executable, __file__, data, out], check=True, capture_output=True)
+        done = subprocess.run([sys.executable, __file__, data, out], capture_output=True, text=True)
+        if done.returncode:
+            raise SystemExit(done.stderr)
         total, added = clocks() - started, np.load(Path(out, "seconds.npy"))
         return np.c_[total - added, added]
 
