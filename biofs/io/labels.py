@@ -54,6 +54,6 @@ def label_from(adata: AnnData, column: str, pattern: str, *, key_added: str = "l
         raise InputError(f"The pattern {pattern!r} matches no {column}. They read {listing(texts, 4)}.")
     adata.obs[key_added] = pd.Categorical(labels)
     counts = adata.obs[key_added].value_counts()
-    log.info(f"Classes from {column!r}: {listing(f'{label} ({count})' for label, count in counts.items())}.")
+    log.info(f"Classes from {column!r}: {listing(counts.index)} with {', '.join(map(str, counts.iloc[:6]))} samples.")
     if unmatched := [text for text, label in zip(texts, labels, strict=True) if label is None]:
         log.warning(f"No match for the pattern, and so no class: {listing(unmatched, 3)}.")

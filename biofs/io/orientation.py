@@ -43,13 +43,13 @@ def _clues(
         any(2 * in_sheet(column) > len(column) for column in row_names),
         2 * in_sheet(across) > len(across),
     )
-    yield False, has_text_rows
     yield names.look_like_features(across), any(map(names.look_like_features, row_names))
     yield names.look_like_samples(down), names.look_like_samples(across)
     yield (
         any(names.says(names.OF_SAMPLES, name) for name in across),
         any(names.says(names.OF_SAMPLES, name) for name in down),
     )
+    yield False, has_text_rows
     yield max(map(in_sheet, row_names)) > 1, in_sheet(across) > 1
     yield False, any(names.says(names.OF_FEATURES, name) for name in across[:12])
     yield names.says(names.OF_SAMPLES, corner), names.says(names.FEATURE_ID, corner)

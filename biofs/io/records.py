@@ -9,7 +9,8 @@ from typing import TypeAlias
 
 from biofs.base.errors import InputError
 from biofs.io import limits
-from biofs.io.cells import PLAIN, Notation, looks_numeric, notation_of
+from biofs.io.cells import PLAIN, Notation, is_missing_number, looks_numeric, notation_of
+from biofs.io.names import PERSON_ID, look_like_samples, says
 from biofs.io.streams import Line
 
 Record: TypeAlias = tuple[int, str | list[str]]  # its line number, and its text or its cells
@@ -89,9 +90,12 @@ def tabulate(
     if start is None or start == len(rows) - 1:
         raise InputError(f"{source} holds no table: it needs a header, a row below it, and at least two columns.")
     header, body = [name.strip() for name in rows[start]], rows[start + 1 :]
-    width = Counter(map(len, body)).most_common(1)[0][0]
-    if width == len(header) + 1 and any(row[-1].strip() for row in body if len(row) == width):
-        header.insert(0, "")  # R writes no name above the row names
+    width, trailing = _width(body)
+    # R writes no name above the row names. An empty last cell is more often a stray separator than a value.
+    if header[-1] and (
+        width - trailing == len(header) + 1 or (width == len(header) + 1 and look_like_samples(header[:1]))
+    ):
+        header.insert(0, "")
     while len(header) > width and not header[-1]:
         header.pop()
     header[0] = header[0].removeprefix("#").strip()
@@ -139,19 +143,45 @@ def _records(lines: Iterator[Line], separator: str, source: str) -> Iterator[Rec
             yield number, text
 
 
+def _width(rows: list[list[str]]) -> tuple[int, bool]:
+    """The usual number of cells, and whether the last of them is always empty."""
+    width = Counter(map(len, rows)).most_common(1)[0][0]
+    return width, not any(row[-1].strip() for row in rows if len(row) == width)
+
+
 def _header_row(rows: list[list[str]]) -> int | None:
-    """The first row that spans the table. Titles and notes above it fill only a cell or two."""
+    """The first row that spans the table. Titles and notes above it fill fewer cells."""
+    if not rows:
+        return None
     filled = [_filled(row) for row in rows]
-    usual = Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0] if rows else 0
-    widest = max((count for count, row in zip(filled, rows, strict=True) if len(row) <= usual + 1), default=0)
+    width, trailing = _width(rows[len(rows) // 2 :])
+    widest = max(count for count, row in zip(filled, rows, strict=True) if len(row) <= width + 1)
     if widest < 2:
         return None
     for at, row in enumerate(rows):
-        spans = 2 * filled[at] > widest or (filled[at] == widest - 1 and not row[0].strip())
-        note = row[0].startswith("#") and _filled(row) not in (widest, widest - 1)
-        if spans and not note and len(row) >= usual - 1:
+        below = rows[at + 1 :]
+        if len(row) < width - trailing - 1 or (row[0].startswith("#") and filled[at] < widest - 1):
+            continue
+        cornerless = not row[0].strip() and len(set(filter(None, row))) == widest - 1
+        if filled[at] < widest and not cornerless and len(below) > 1 and _heads_numbers(below[0], below[1], widest):
+            continue
+        one_short = filled[at] == widest - 1 and (not row[0].strip() or (len(row) == 1 and _starts_with_data(below)))
+        if 2 * filled[at] > widest or one_short:
             return at
     return None
+
+
+def _heads_numbers(row: list[str], next_row: list[str], widest: int) -> bool:
+    """Whether a full row of distinct words stands above a row of numbers."""
+    words = {cell for cell in row if not looks_numeric(cell) and not is_missing_number(cell)}
+    values = sum(looks_numeric(cell) or is_missing_number(cell) for cell in next_row)
+    return len(words) >= widest and 2 * values > widest and not says(PERSON_ID, row[0])
+
+
+def _starts_with_data(rows: list[list[str]]) -> bool:
+    """Tells R's header of one cell from a title: a column's name is no number, and does not recur below."""
+    cells = [row[1] for row in rows if len(row) > 1]
+    return bool(cells) and (looks_numeric(cells[0]) or cells[0] in cells[1:])
 
 
 def _filled(cells: Iterable[str]) -> int:

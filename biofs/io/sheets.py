@@ -74,6 +74,8 @@ def join(adata: AnnData, sheet: Sheet) -> AnnData:
     """Put the sheet's columns in `obs`. With GEO's annotation, the samples also take their accessions as names."""
     ours = list(adata.obs_names)
     column, pairs = _pair_up(ours, sheet)
+    if column in ours and ours.index(column) not in pairs:
+        raise InputError(f"{sheet.source} starts with the sample {column!r}. Add a header row that names each column.")
     log.info(f"Matched {len(pairs):,} samples to {sheet.source} by {column!r}.")
     taken = set(pairs.values())
     if absent := [name for at, name in enumerate(sheet.ids[column]) if at not in taken and name]:

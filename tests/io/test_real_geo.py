@@ -1,5 +1,8 @@
 """Real GEO files against the answers of GEOquery and read.table."""
 
+import re
+from pathlib import Path
+
 import geo_server
 import numpy as np
 import pandas as pd
@@ -117,3 +120,12 @@ def test_rnaseq_by_accession(geo):
             read("GSE270705")
         adata = read("GSE270705", **{asked.value.option: asked.value.choices[0]})
     assert dict(zip(adata.obs.column, adata.obs.tissue, strict=True))["GROUP_AC7"] == "Prostate cancer"
+
+
+def test_the_manuals_way_from_an_accession_to_markers(geo, tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "geo.md").read_text("utf-8")
+    (code,) = re.findall(r"```py\n(.*?)```", page, re.DOTALL)
+    with geo_server.serving() as server:
+        server.add(geo / "GSE4107_series_matrix.txt.gz")
+        exec(code, names := {})
+    assert {"209189_at", "201289_at"} <= set(names["markers"].index)

@@ -50,6 +50,9 @@ FORMS = {
     "columns, R's short header": COLUMNS.to_csv(sep="\t", index_label=False, na_rep="NA"),
     "columns, write.table": COLUMNS.to_csv(sep=" ", index_label=False, na_rep="NA", quoting=2),
     "columns, trailing separators": COLUMNS.to_csv().replace("\n", ",\n"),
+    "columns, short header and trailing tabs": COLUMNS.to_csv(sep="\t", index_label=False)
+    .replace("\n", "\t\n")
+    .replace("\t\n", "\n", 1),
     "columns, featureCounts": feature_counts(),
     "columns, GCT": "#1.2\n12\t30\n" + COLUMNS.assign(Description="a gene")[["Description", *IDS]].to_csv(sep="\t"),
     **{f"missing as {word}": ROWS.to_csv(na_rep=word) for word in ["NaN", "#N/A", "null", "None", "-", ".", "n.d."]},
@@ -199,6 +202,23 @@ def test_cells_may_share_a_sample(save):
     assert adata.obs["sample"].to_dict() == {"AAC-1": "s1", "AAG-1": "s1"}
 
 
+def test_a_failed_sample_does_not_turn_the_table(save):
+    assert read(save(",class,a,b\nk,x,1,2\nl,y,failed,failed\nm,y,3,4\n")).to_df().b.to_dict() == {"k": 2, "m": 4}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "By me, version 2, Monday\ngene,S1,S2,S3\ng1,1,2,\ng2,4,5,6\n",
+        "S1,S2,S3\ng1,1,2,\ng2,4,5,\n",
+        ",S1,S2,S3\ntube,k,l,m\ng2,4,5,6\n",
+        "S1,S2,S3\npatient,k,l,m\ng2,4,5,6\n",
+    ],
+)
+def test_names_stay_above_their_columns(text, save):
+    assert read(save(text)).to_df().g2.iloc[:2].to_dict() == {"S1": 4, "S2": 5}
+
+
 def test_time_beside_an_event_is_annotation(save):
     assert list(read(save("id,time,event,TP53\na,1.5,0,3\nb,2,1,4\n")).var_names) == ["TP53"]
 
@@ -242,6 +262,14 @@ class TestSheets:
     def test_never_by_position(self, save):
         with pytest.raises(InputError, match="never by position"):
             self.joined(save, pd.DataFrame({"y": list("abc")}), "gene,0,1,2\ng1,1,2,3\n")
+
+    @pytest.mark.parametrize("top", ["y", "My samples\nid,y", "My samples,\n,\nid,y"])
+    def test_one_column_below_a_title_or_rs_header(self, top, save):
+        assert list(self.joined(save, f"{top}\nS3,a\nS2,b\nS1,a\n").y) == list("aba")
+
+    def test_a_missing_header(self, save):
+        with pytest.raises(InputError, match="Add a header"):
+            self.joined(save, "S3,a\nS2,b\nS1,a\n")
 
     def test_conflicting_rows(self, save):
         with pytest.raises(InputError, match="more than one row for 'S1'"):
