@@ -34,7 +34,7 @@ class Columns(NamedTuple):
     """A matrix stored by feature. The form that is not in use is empty, so that kernels compile only once."""
 
     dense: Floats  # features x padded samples
-    starts: Ints  # these three are CSC
+    starts: Ints  # these three are CSC, unsigned so that numba need not allow for negative indices
     samples: Ints
     values: Floats
     is_dense: bool
@@ -64,7 +64,7 @@ def as_columns(X: Matrix) -> Columns:
         block -= offset
         block *= factor
         dense[start : start + width, :n_samples] = block.T
-    return Columns(dense, np.empty(0, np.int64), np.empty(0, np.uint32), np.empty(0, np.float32), True, n_features)
+    return Columns(dense, np.empty(0, np.uint64), np.empty(0, np.uint32), np.empty(0, np.float32), True, n_features)
 
 
 def _sparse_parts(X: Matrix, precision: np.dtype) -> tuple[Ints, Ints, Floats]:
@@ -79,7 +79,7 @@ def _sparse_parts(X: Matrix, precision: np.dtype) -> tuple[Ints, Ints, Floats]:
         values -= np.repeat(offset, counts)
     values *= np.repeat(factor, counts)
     samples = X.indices.astype(np.int32, copy=False).view(np.uint32)
-    return X.indptr.astype(np.int64), samples, values.astype(np.float32, copy=False)
+    return X.indptr.astype(np.uint64), samples, values.astype(np.float32, copy=False)
 
 
 def _units(low: Floats, high: Floats) -> tuple[Floats, Floats]:
@@ -253,10 +253,11 @@ def _multiply_sparse(matrix: Standardised, features: Ints, vectors: Floats, out:
                 by_sample[sample, lane] = vectors[first + lane, sample]
         for k in range(len(features)):
             feature = features[k]
-            fill, sums = matrix.fill[feature], repeat(0)
+            fill = matrix.fill[feature]
+            odd = even = repeat(0)  # two sums, so that one addition need not wait for the last
             for entry in range(columns.starts[feature], columns.starts[feature + 1]):
-                value = columns.values[entry]
-                sums += load(by_sample, (columns.samples[entry], 0)) * (fill if np.isnan(value) else value)
-            store(by_sample, (n_samples, 0), sums * matrix.factor[feature])
+                value, block = columns.values[entry], load(by_sample, (columns.samples[entry], 0))
+                odd, even = even + block * (fill if np.isnan(value) else value), odd
+            store(by_sample, (n_samples, 0), (odd + even) * matrix.factor[feature])
             for lane in range(count):
                 out[first + lane, k] = by_sample[n_samples, lane]

@@ -19,11 +19,12 @@ from biofs.kernels.enet_screen import Screen, empty_screen, renew, violation
 
 _N_PENALTIES = 100
 _RATIO = 1e-3 ** (1 / (_N_PENALTIES - 1))  # of each penalty to the one before
-_CV_TOLERANCE = 5e-4
+# Tolerances bound the `imbalance`. The folds get a tenth of their error's rise above its best, within these limits.
+_FINEST, _COARSEST = 5e-4, 5e-3
 _ROUGH_TOLERANCE = 1e-2  # for the final fit, while the best penalty is still moving
 _FINAL_TOLERANCE = 1e-6
 _CONFIRMED, _MAX_POLISHES = 1e-4, 20  # a check has rounding of its own, and cannot confirm the final tolerance
-_MISSED = 5e-3  # a round is repeated when the features that it left out break the conditions by more
+_MISSED = 10  # a round is repeated when the features that it left out break its tolerance this many times over
 _NOISE = 1e-5  # correlations below this share of the target's spread are rounding
 _EXPLAINED = 1e-8  # and so is this share of a feature's variance, if it is all that the covariates leave
 
@@ -68,18 +69,22 @@ def _follow_path(task: Task, folds: list[Fold], out: Floats) -> float:
     errors, sizes = np.zeros(_N_PENALTIES), np.zeros(_N_PENALTIES)  # summed over the folds
     start = end = best = 0
     finished = repeating = False
+    tolerance, rise = _FINEST, 0.0
     settled, polishes = True, 1  # the final fit starts exact: it is empty at the largest penalty
     while repeating or not (finished and settled):
         if repeating or not finished:
             if not repeating:
                 start, end = end, min(end + _stride(n_features, sizes[max(end - 1, 0)] / final), _N_PENALTIES)
+                tolerance = min(max(rise / 10, _FINEST), _COARSEST)
             errors[start:end] = sizes[start:end] = 0
             for f in range(final):
                 net = nets[f] = renew(nets[f], matrix, folds[f], screen, f, grid[end - 1])
                 if repeating:
                     rewind(net)
-                _walk(net, task, folds[f], grid[start:end], screen.residuals[f], errors[start:], sizes[start:])
-            best, finished = _judge(errors[:end], sizes, final)
+                _walk(
+                    net, task, folds[f], grid[start:end], tolerance, screen.residuals[f], errors[start:], sizes[start:]
+                )
+            best, rise, finished = _judge(errors[:end], sizes, final)
 
         if not settled or grid[best] != screen.penalties[final]:
             polishes = polishes + 1 if grid[best] == screen.penalties[final] else 0
@@ -91,7 +96,7 @@ def _follow_path(task: Task, folds: list[Fold], out: Floats) -> float:
         settled = _is_settled(nets[final], screen, task.ridge, polishes)
         repeating = False
         for f in range(final):
-            repeating |= violation(nets[f], screen, f) > _MISSED
+            repeating |= violation(nets[f], screen, f) > _MISSED * tolerance
 
     _write_coefficients(nets[final], matrix, folds[final], screen.residuals, out)
     return float(grid[best])
@@ -111,16 +116,25 @@ def _lay_grid(task: Task, whole: Fold, screen: Screen, grid: Floats) -> bool:
 @kernel
 def _stride(n_features: int, support: float) -> int:
     """Penalties in a round. Long rounds save passes over a wide matrix, but need larger working sets."""
-    return min(max(int(1 + 7 * np.sqrt(n_features) / (60 + support)), 3), 10)
+    return min(max(int(1 + 7 * np.sqrt(n_features) / (60 + support)), 3), 8)
 
 
 @kernel
-def _walk(net: Net, task: Task, fold: Fold, penalties: Floats, residual: Floats, errors: Floats, sizes: Floats) -> None:
+def _walk(
+    net: Net,
+    task: Task,
+    fold: Fold,
+    penalties: Floats,
+    tolerance: float,
+    residual: Floats,
+    errors: Floats,
+    sizes: Floats,
+) -> None:
     """Solve at each penalty in turn, adding the test error and the size of the support to `errors` and `sizes`."""
     copy(net.coefficients, net.verified)
     for k in range(len(penalties)):
         extrapolate(net, _RATIO)
-        descend(net, penalties[k], task.ridge * penalties[k], _CV_TOLERANCE)
+        descend(net, penalties[k], task.ridge * penalties[k], tolerance)
         error, support = _find_residual(net, task, fold, residual)
         errors[k] += error
         sizes[k] += support
@@ -140,8 +154,8 @@ def _find_residual(net: Net, task: Task, fold: Fold, residual: Floats) -> tuple[
 
 
 @kernel
-def _judge(errors: Floats, sizes: Floats, n_folds: int) -> tuple[int, bool]:
-    """The best penalty so far, and whether the rest of the path can be left."""
+def _judge(errors: Floats, sizes: Floats, n_folds: int) -> tuple[int, float, bool]:
+    """The best penalty so far, the last error's rise above it, and whether the rest of the path can be left."""
     best, last = 0, len(errors) - 1
     for k in range(len(errors)):
         if errors[k] < errors[best] * (1 - 1e-6):  # a tie within rounding goes to the larger penalty
@@ -149,7 +163,7 @@ def _judge(errors: Floats, sizes: Floats, n_folds: int) -> tuple[int, bool]:
     past, rise = last - best, errors[last] / errors[best] - 1
     rising = past >= 10 and past * rise > 1  # 10% worse after 10 penalties, 5% after 20
     crowded = past >= 3 and sizes[last] > 2 * sizes[best] + 300 * n_folds  # large data: the curve is smooth and costly
-    return best, rising or crowded or past >= 30 or last == _N_PENALTIES - 1
+    return best, rise, rising or crowded or past >= 30 or last == _N_PENALTIES - 1
 
 
 @kernel

@@ -102,6 +102,20 @@ def test_agrees_with_elastic_net_cv_on_real_data(real_set, name):
     assert_optimal(fit, Z, y - y.mean(), 0.5)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_many_samples(form):
+    X, y = simulate(9000, 20)
+    X[X < 1] = 0
+    assert_agrees(solve(form(X), pose(y)), X, pose(y))
+
+
+def test_nearly_collinear_features():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(64, 1)) + 1e-3 * rng.normal(size=(64, 100))
+    y = X[:, :20].mean(axis=1)
+    assert_optimal(solve(X, pose(y), l1_ratio=0.9), standardised(X), y - y.mean(), 0.9)
+
+
 def test_a_noiseless_target_reaches_the_end_of_the_path():
     X, _ = simulate(200, 20)
     problem = pose(X[:, :8].sum(axis=1))
