@@ -16,7 +16,7 @@ from biofs.get._verdict import interval
 from biofs.model.transform import SCALES, detect_transform
 from biofs.panel import Panel
 from biofs.record import read_comparison
-from biofs.study.matrix import load_matrix
+from biofs.study.matrix import DECLARED, load_matrix
 
 MOST_ROWS, RUNNERS_UP, PIPED_WIDTH = 30, 5, 200
 
@@ -70,7 +70,7 @@ def study(adata: AnnData, settings: dict[str, Any]) -> None:
     outcomes, findings = tl.outcomes(adata), tl.check(adata, **settings)
     _say(f"{adata.n_obs:,} samples x {adata.n_vars:,} features", "bold")
     if adata.n_vars:
-        scale = adata.uns.get("biofs_transform") or detect_transform(load_matrix(adata, settings.get("layer")))
+        scale = adata.uns.get(DECLARED) or detect_transform(load_matrix(adata, settings.get("layer")))
         _say(f"Scale: {SCALES[scale]}" + (", used as they are" if scale == "none" else ", to be brought to log2"))
     _section("Candidate outcomes", (f"{name}: {text}" for name, text in outcomes["description"].items()))
     if outcomes.empty:

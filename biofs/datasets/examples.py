@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from biofs.study.matrix import DECLARED
+
 
 def _table(name: str, **options: Any) -> pd.DataFrame:
     with as_file(files("biofs.data") / name) as path:
@@ -32,5 +34,5 @@ def spambase() -> AnnData:
     """The HCVR paper's data: 4,601 e-mails x 57 features (Hopkins et al. 1999), with the outcome in `obs["label"]`."""
     table = _table("spambase.csv.gz", dtype={"label": "category"}).rename(index=str)
     adata = _annotated(table.drop(columns="label"), table[["label"]])
-    adata.uns["biofs_transform"] = "none"  # these are no intensities, whatever their range
+    adata.uns[DECLARED] = "none"  # these are no intensities, whatever their range
     return adata

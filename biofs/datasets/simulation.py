@@ -26,8 +26,8 @@ def simulate(
     Parameters
     ----------
     shift
-        How far a marker moves, in standard deviations, between two classes or across two of the outcome's own.
-        Markers move up and down in turn.
+        How far a marker moves between classes, in standard deviations. For the other kinds, what two standard
+        deviations of a marker add to the outcome (in units of its noise) or to the log hazard. Signs alternate.
     block_size, correlation
         Neighbouring features share noise at this correlation. Markers share none, so nothing else is informative.
     kind
@@ -50,20 +50,19 @@ def simulate(
     for rows in blocks(n, p):
         X[rows] += np.sqrt(shared) * random.standard_normal((len(X[rows]), block[-1] + 1), dtype=np.float32)[:, block]
     obs = pd.DataFrame(index=[f"sample{i + 1}" for i in range(n)])
-    if kind in ("binary", "multiclass"):
+    planted, shifts = np.arange(k) * p // max(k, 1), shift * (-1) ** np.arange(k)
+    X[:, planted] = random.standard_normal((n, k))
+    signal = X[:, planted] @ shifts / 2
+    if kind == "continuous":
+        obs["label"] = 50 + 10 * (signal + random.standard_normal(n))
+    elif kind == "survival":
+        event, censoring = random.exponential(365 * np.exp(-signal)), random.exponential(1000, n)
+        obs["time"], obs["event"] = np.minimum(event, censoring), (event <= censoring).astype(int)
+    else:
         names = ["case", "control"] if kind == "binary" else ["A", "B", "C"]
         codes = random.permutation(n) % len(names)
         obs["label"] = pd.Categorical.from_codes(codes, names)
-        signal = codes[:, None] == (0 if kind == "binary" else np.arange(k) % 3)
-    else:
-        signal = random.standard_normal((n, 1)) / 2
-        if kind == "continuous":
-            obs["label"] = 50 + 20 * signal[:, 0]
-        else:
-            event, censoring = random.exponential(365 * np.exp(-3 * signal[:, 0])), random.exponential(1000, n)
-            obs["time"], obs["event"] = np.minimum(event, censoring), (event <= censoring).astype(int)
-    planted = np.arange(k) * p // max(k, 1)
-    X[:, planted] = random.standard_normal((n, k)) + shift * signal * (-1) ** np.arange(k)
+        X[:, planted] += shifts * (codes[:, None] == (0 if kind == "binary" else np.arange(k) % 3))
     var = pd.DataFrame(
         {"planted": np.isin(np.arange(p), planted), "block": block}, index=[f"g{j + 1}" for j in range(p)]
     )

@@ -25,11 +25,11 @@ from biofs.evaluation.permutation import sequential_p_value, shuffled
 from biofs.evaluation.procedure import Fold, Procedure
 from biofs.evaluation.tasks import run_tasks
 from biofs.outcomes import Cohort
+from biofs.outcomes.cohort import FEWEST_PEOPLE
 
 logger = logging.getLogger("biofs")
 
 Task: TypeAlias = tuple[int, int, int]  # the permutation (0 for the real outcome), the procedure, the split
-FEWEST_PEOPLE = 4  # a training fold then still has the 3 that selection needs
 LARGE_BYTES = 100 * 2**20
 WORKING_COPIES = 3  # of a training fold: its rows, their transform, and the selector's own
 
@@ -66,7 +66,7 @@ class Runner:
     """Runs the folds of a `NestedCV`. Finished ones are kept under `resume` until the block ends well."""
 
     def __init__(self, cv: NestedCV, n_jobs: int | None, resume: PathLike | None = None) -> None:
-        cv.cohort.require(FEWEST_PEOPLE, "give a held-out score")
+        cv.cohort.require(FEWEST_PEOPLE + 1, "give a held-out score")  # selection needs its own in each fold
         self.cv, self.n_jobs, self.n_splits = cv, n_jobs, cv.n_folds * cv.repeats
         size = matrix_bytes(cv.X)
         self.large = size > LARGE_BYTES

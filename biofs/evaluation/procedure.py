@@ -16,6 +16,7 @@ from biofs.model.linear import fit_model
 from biofs.model.transform import Transform, learn_transform
 from biofs.outcomes import Cohort
 from biofs.selectors.base import Selector
+from biofs.selectors.trial import seeded
 
 MODELS = ("ridge", "ensemble", "forest")
 SIZES = (1, 2, 3, 5, 8, 12, 20, 30, 50)
@@ -54,7 +55,7 @@ class Procedure:
     def prepare(self, X: Matrix, seed: int, n_jobs: int | None) -> tuple[Transform, Matrix, Selector]:
         """The transform learnt from `X`, its result, and a fresh selector to fit on that."""
         transform = learn_transform(X, self.transform, self.references)
-        return transform, transform.apply(X), seeded(self.selector, seed, n_jobs)
+        return transform, transform.apply(X), configured(self.selector, seed, n_jobs)
 
     def test(self, X: Matrix, cohort: Cohort, split: Split, seed: int, n_jobs: int | None) -> Fold:
         """Learn from the training rows alone, and score the test rows."""
@@ -92,14 +93,12 @@ class Procedure:
             )
 
 
-def seeded(estimator: Any, seed: int, n_jobs: int | None) -> Any:
-    """An unfitted copy that follows this seed and thread count. Parts that the user left unseeded follow it too."""
-    params = estimator.get_params()
-    changes: dict[str, Any] = {
-        name: value for name, value in (("random_state", seed), ("n_jobs", n_jobs)) if name in params
-    }
-    changes |= {name: seed for name, value in params.items() if name.endswith("__random_state") and value is None}
-    return clone(estimator).set_params(**changes)
+def configured(selector: Selector, seed: int, n_jobs: int | None) -> Selector:
+    """An unfitted copy that follows this seed and thread count."""
+    wanted = {"random_state": seed, "n_jobs": n_jobs}
+    copy: Selector = clone(selector)
+    copy.set_params(**{name: wanted[name] for name in wanted.keys() & selector.get_params().keys()})
+    return copy
 
 
 def _predict(model: Any, markers: Floats, known: Cohort, inputs: Floats, seed: int) -> tuple[Floats, float | None]:
@@ -111,5 +110,5 @@ def _predict(model: Any, markers: Floats, known: Cohort, inputs: Floats, seed: i
     train, test = scaling.apply(known.with_covariates(markers)), scaling.apply(inputs)
     if model == "ensemble":
         return known.outcome.tracked_predictions(train, test, rng), None
-    estimator = seeded(known.outcome.forest() if model == "forest" else model, seed_of(rng), 1)
+    estimator = seeded(known.outcome.forest() if model == "forest" else model, seed_of(rng))
     return known.outcome.predictions_of(estimator, train, test), None

@@ -7,6 +7,7 @@ from scipy.stats import binomtest
 from sklearn.metrics import roc_curve
 
 from biofs.base.errors import InputError
+from biofs.base.options import whole
 from biofs.get._record import evaluation_of
 from biofs.outcomes import Binary, Multiclass, Outcome, Survival
 from biofs.record import Run, read_run
@@ -55,7 +56,7 @@ def calibration(adata: AnnData, key: str | None = None, *, bins: int = 5) -> pd.
     table = table.assign(case=table["observed"] == record.targets[0])
     samples = table.groupby("sample", observed=True)[["score_0", "case"]].mean()
     rows = []
-    for _, group in samples.groupby((samples["score_0"].rank(method="min") - 1) * bins // len(samples)):
+    for _, group in samples.groupby((samples["score_0"].rank(method="min") - 1) * whole("bins", bins) // len(samples)):
         interval = binomtest(int(group["case"].sum()), len(group)).proportion_ci(method="wilson")
         rows.append((group["score_0"].mean(), group["case"].mean(), interval.low, interval.high, len(group)))
     return pd.DataFrame(rows, columns=["predicted", "observed", "observed_low", "observed_high", "n"])

@@ -1,6 +1,7 @@
 """What needs the matrix as well as the record: values, correlated features and substitutes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,11 @@ def values(
     """
     record = read_run(adata, key)
     # Counts are scaled by other features, so a subset would show other values than the run saw.
-    study = study_of(adata, record) if record.settings.transform == "counts" else load_study(adata, record.settings)
+    study = (
+        study_of(adata, record)
+        if record.settings.transform == "counts"
+        else load_study(adata, replace(record.settings, copies=False))
+    )
     columns = feature_positions(adata.var, record.markers if features is None else as_list(features))
     table = pd.DataFrame(transformed(study, columns), index=study.obs.index, columns=study.features[columns])
     return table, study.cohort.outcome.table().set_axis(study.obs.index)

@@ -27,13 +27,15 @@ def command(adata: AnnData, key: str | None = None) -> str | None:
         return None
     if any(isinstance(value, list) for value in params.values()):
         return None
-    settings = asdict(record.settings)
+    settings = _settings(record)
+    if "copies" in settings:
+        return None
     outcome, *event = settings.pop("outcome")
     options: dict[str, Any] = {**source.reading, "where": source.where, "outcome": outcome, "event": event}
     if source.pattern and outcome == source.pattern_column:
         options |= {"outcome": source.pattern[0], "pattern": source.pattern[1]}
-    settings |= {name: settings[name] or "none" for name in ("groups", "batch")}
-    settings["classes"] = [",".join(names) for names in settings["classes"] or []]
+    settings |= {name: "none" for name, value in settings.items() if value is None}
+    settings["classes"] = [",".join(names) for names in settings.get("classes", [])]
     options |= settings | {"method": record.method} | params | evaluation | {"seed": record.seed}
     words = ["biofs", "run", source.data]
     for name, value in options.items():
@@ -48,7 +50,7 @@ def command(adata: AnnData, key: str | None = None) -> str | None:
 def python(adata: AnnData, key: str | None = None) -> str:
     """The Python that repeats the run."""
     record, source = read_run(adata, key), Source.of(adata)
-    settings = {name: value for name, value in asdict(record.settings).items() if value or name in ("groups", "batch")}
+    settings = _settings(record)
     outcome = settings.pop("outcome")
     lines = ["import biofs as bf", ""]
     if source is None:
@@ -67,12 +69,22 @@ def python(adata: AnnData, key: str | None = None) -> str:
     if source and source.pattern:
         lines.append(_call("bf.io.label_from", [..., *source.pattern], {"key_added": source.pattern_column}))
     arguments = [..., outcome[0] if len(outcome) == 1 else tuple(outcome)]
-    is_own_tool = record.method in ("stackfeat", "hcvr")
-    tool, arguments = (record.method, arguments) if is_own_tool else ("select", [*arguments, record.method])
-    lines.append(_call(f"bf.tl.{tool}", arguments, settings | _params(record) | {"rng": record.seed}))
+    params, tool = _params(record), record.method
+    if tool not in ("stackfeat", "hcvr"):
+        tool, arguments = "select", [*arguments, tool if tool in METHODS else params.pop("estimator")]
+    lines.append(_call(f"bf.tl.{tool}", arguments, settings | params | {"rng": record.seed}))
     if record.evaluation:
         lines.append(_call("bf.tl.evaluate", [...], {"key": record.method} | _evaluation(record)))
     return "\n".join(lines)
+
+
+def _settings(record: Run) -> dict[str, Any]:
+    """The study's settings, without those that leaving them out would give."""
+    settings = record.settings
+    given = {name: value for name, value in asdict(settings).items() if value and name != "copies"}
+    if settings.groups and not settings.copies:
+        given["copies"] = False
+    return given | ({} if settings.copies or settings.groups else {"groups": None}) | {"batch": settings.batch}
 
 
 def _params(record: Run) -> dict[str, Any]:

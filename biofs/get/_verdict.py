@@ -32,10 +32,9 @@ def _held_out(record: Run, evaluation: Evaluation) -> list[str]:
     figures, label, chance = evaluation.figures, record.kind.metric_label, record.kind.chance
     score = f"{label} {interval(figures, 'score')}"
     if figures["score_low"] <= chance:
-        sentences = [
-            f"No evidence of signal: held-out {score}, and chance is {chance:g}.",
-            "Markers like these also turn up in random data, so do not report them as findings.",
-        ]
+        sentences = [f"No evidence of signal: held-out {score}, and chance is {chance:g}."]
+        if record.markers:
+            sentences.append("Markers like these also turn up in random data, so do not report them as findings.")
     elif "gain" in figures and figures["gain_low"] <= 0:
         sentences = [f"No evidence that the markers add to the covariates: together they reach a held-out {score}."]
     else:
@@ -47,7 +46,7 @@ def _held_out(record: Run, evaluation: Evaluation) -> list[str]:
         )
     if "p_value" in figures:
         sentences.append(f"Against {figures['permutations']:,} shuffles of the outcome, p = {figures['p_value']:.2g}.")
-    if "sensitivity" in figures:
+    if "sensitivity" in figures and record.markers:
         sentences.append(
             f"Held-out sensitivity is {figures['sensitivity']:.0%} and specificity {figures['specificity']:.0%}."
         )

@@ -22,13 +22,17 @@ class LinearModel:
 
     kind: type[Outcome]
     scaling: Scaling
+    low: Floats  # each input's range in training
+    high: Floats
     intercept: Floats  # per target
     coefficients: Floats  # standardised inputs x targets
-    penalty: float
     threshold: float | None
+    penalty: float | None = None
 
     def predict(self, inputs: Floats) -> Floats:
-        return self.kind.link(self.intercept + self.scaling.apply(inputs) @ self.coefficients)
+        # One wild value must not carry a linear model far past anything that it has seen.
+        standardised = self.scaling.apply(inputs.clip(self.low, self.high))
+        return self.kind.link(self.intercept + standardised @ self.coefficients)
 
 
 class _Design:
@@ -37,6 +41,8 @@ class _Design:
     def __init__(self, markers: Floats, cohort: Cohort) -> None:
         inputs = cohort.with_covariates(markers)
         self.scaling = Scaling.learn(inputs)
+        filled = np.where(np.isnan(inputs), self.scaling.fill, inputs)
+        self.range = filled.min(axis=0), filled.max(axis=0)
         self.columns = np.hstack([np.ones((len(cohort), 1)), self.scaling.apply(inputs), cohort.batch_columns()])
         self.n_markers, self.n_kept = markers.shape[1], 1 + inputs.shape[1]
 
@@ -49,7 +55,9 @@ class _Design:
 
     def fit(self, outcome: Outcome, penalty: float, threshold: float | None) -> LinearModel:
         fitted = outcome.ridge(self.columns, self.penalties(penalty))
-        return LinearModel(type(outcome), self.scaling, fitted[0], fitted[1 : self.n_kept], penalty, threshold)
+        return LinearModel(
+            type(outcome), self.scaling, *self.range, fitted[0], fitted[1 : self.n_kept], threshold, penalty
+        )
 
 
 def fit_model(markers: Floats, cohort: Cohort, rng: np.random.Generator) -> LinearModel:

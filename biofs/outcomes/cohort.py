@@ -10,6 +10,8 @@ from biofs.base.types import Floats, Ints, Split
 from biofs.kernels.dense import standardised
 from biofs.outcomes.base import Outcome
 
+FEWEST_PEOPLE = 3  # a training fold then has 2, for the inner folds
+
 
 @dataclass(frozen=True, eq=False)
 class Cohort:

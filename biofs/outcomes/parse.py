@@ -1,6 +1,7 @@
 """From the columns that users have to an outcome of the right kind."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,10 +21,11 @@ MOST_CODES = 10  # so few whole numbers may be class codes as well as measuremen
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>", "unknown", "missing", "not available", "?"})
 CONTROL_WORDS = re.compile(
-    r"^(0|f|false|-|n|ns|hc|nc)$|^non|\b(controls?|ctrl|ctl|normal|healthy|neg|negative|no|not|none|non|without|pre|"
-    r"before|baseline|untreated|unaffected|uninfected|unstimulated|benign|wt|wild ?type|mock|vehicle|placebo|sham|"
-    r"absent|alive|living|censored|adjacent)\b"
+    r"\b(controls?|ctrl|ctl|hc|normal|healthy|pre|before|baseline|untreated|unaffected|uninfected|unstimulated|benign|"
+    r"wt|wild[ -]?type|mock|vehicle|placebo|sham|adjacent)\b"
 )
+# Weaker evidence, since "non-small cell" and "triple negative" name diseases.
+NEGATIONS = re.compile(r"^(0|false|n)$|-$|^non|\b(neg|negative|no|not|none|without|absent|alive|living|censored)\b")
 EVENT_WORDS = dict.fromkeys(["1", "true", "yes", "y", "dead", "died", "death", "deceased", "event", "1:deceased"], 1.0)
 EVENT_WORDS |= dict.fromkeys(["0", "false", "no", "n", "alive", "living", "censored", "0:living"], 0.0)
 
@@ -35,17 +37,22 @@ def spelt(value: object) -> str:
 
 def labels(column: pd.Series) -> pd.Series:
     """Text labels, with NaN where missing. Those that differ only in case take their commonest spelling."""
-    text = column.astype(object).map(spelt, na_action="ignore")
+    codes, distinct = pd.factorize(column.map(str, na_action="ignore") if column.dtype == object else column)
+    text = [spelt(value) for value in distinct]
+    counts: Counter[str] = Counter()
+    for label, count in zip(text, np.bincount(codes[codes >= 0]).tolist(), strict=True):
+        counts[label] += count
     spelling: dict[str, str | float] = dict.fromkeys(MISSING_WORDS, np.nan)
-    for label, _ in sorted(text.value_counts().items(), key=lambda item: (-item[1], item[0])):
+    for label in sorted(counts, key=lambda label: (-counts[label], label)):
         spelling.setdefault(label.casefold(), label)
-    return text.map(lambda label: spelling[label.casefold()], na_action="ignore").astype(object)
+    chosen = np.array([*(spelling[label.casefold()] for label in text), np.nan], dtype=object)
+    return pd.Series(chosen[codes], column.index, object, column.name)
 
 
 def numbers(column: pd.Series) -> Floats:
     """A column as numbers, with NaN where missing. Anything else in it is an error."""
-    text = labels(column)
-    values = pd.to_numeric(text, errors="coerce").to_numpy(dtype=np.float64)
+    text = column if column.dtype.kind in "iuf" else labels(column)
+    values = pd.to_numeric(text, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
     if len(stray := text[text.notna() & ~np.isfinite(values)]):
         raise InputError(
             f"{column.name!r} should hold numbers, but has {listing(stray.unique())} (sample {stray.index[0]!r}). "
@@ -139,9 +146,8 @@ def _classes(column: pd.Series, kind: str | None, classes: Sequence[Any] | None)
 
 def _caseness(name: str, counts: pd.Series) -> tuple[bool, bool, int]:
     """Sorts the control first: a control word, else the commoner class."""
-    folded = name.casefold()
-    is_control = CONTROL_WORDS.search(folded.replace("_", " ")) is not None
-    return not is_control, not folded.endswith("-"), -int(counts[name])
+    words = name.casefold().replace("_", " ")
+    return not CONTROL_WORDS.search(words), not NEGATIONS.search(words), -int(counts[name])
 
 
 def _named_classes(classes: Sequence[Any], present: list[str], column: str) -> list[list[str]]:

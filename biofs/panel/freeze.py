@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from biofs import get
@@ -33,9 +34,10 @@ def freeze(adata: AnnData, key: str | None) -> PanelFile:
         model = fit_model(transformed(study, columns), study.cohort, stream(run.seed))
     symbols = get.markers(adata, key).get("symbol", {})
     names = [*run.markers, *(name for covariate in study.covariates for name in covariate.inputs)]
+    inputs = pd.DataFrame({"name": names, "low": model.low, "high": model.high} | asdict(model.scaling))
     terms = (
-        Term(name=name, symbol=symbols.get(name) or None, fill=fill, mean=mean, scale=scale, coefficients=row.tolist())
-        for name, fill, mean, scale, row in zip(names, *asdict(model.scaling).values(), model.coefficients, strict=True)
+        Term(**each, symbol=symbols.get(each["name"]) or None, coefficients=row.tolist())
+        for each, row in zip(inputs.to_dict("records"), model.coefficients, strict=True)
     )
     figures = run.evaluation.figures if run.evaluation else None
     return PanelFile(

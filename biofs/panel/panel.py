@@ -19,6 +19,7 @@ from biofs.base.types import Floats, Ints
 from biofs.evaluation.statistics import bootstrap_interval
 from biofs.evaluation.summary import with_interval
 from biofs.kernels.dense import Scaling, dense_columns
+from biofs.model.linear import LinearModel
 from biofs.model.transform import Transform
 from biofs.outcomes import KINDS, Outcome
 from biofs.panel import guards
@@ -27,7 +28,7 @@ from biofs.panel.schema import FORMAT_VERSION, PanelFile
 from biofs.study import Settings
 from biofs.study.design import Covariate
 from biofs.study.load import load_cohort
-from biofs.study.matrix import load_matrix, require_unique
+from biofs.study.matrix import load_matrix, require_anndata, require_unique
 
 logger = logging.getLogger("biofs")
 MOST_BYTES = 200 * 2**20
@@ -140,17 +141,15 @@ class Panel:
         }
 
     def _scored(self, adata: AnnData, layer: str | None, check_scale: bool) -> tuple[pd.DataFrame, Floats]:
-        file, terms = self.contents, self.contents.terms
+        file = self.contents
         raw, inputs = self._markers(adata, layer, check_scale)
         inputs = np.hstack(
             [inputs, *(Covariate(each.column, each.levels).encode(adata.obs) for each in file.covariates)]
         )
-        scaling = Scaling(*(np.array([getattr(term, part) for term in terms]) for part in ("fill", "mean", "scale")))
-        standardised = scaling.apply(inputs)
+        model = _model(file)
         if check_scale:
-            guards.require_same_range(standardised[:, : len(file.markers)])
-        coefficients = np.array([term.coefficients for term in terms]).reshape(len(terms), len(file.intercept))
-        predictions = self.kind.link(file.intercept + standardised @ coefficients)
+            guards.require_same_range(model.scaling.apply(inputs)[:, : len(file.markers)])
+        predictions = model.predict(inputs)
         table = self.kind.report(predictions, file.outcome.names, file.threshold).set_axis(
             adata.obs_names.rename("sample")
         )
@@ -169,8 +168,7 @@ class Panel:
 
     def _markers(self, adata: AnnData, layer: str | None, check_scale: bool) -> tuple[Floats, Floats]:
         """The markers' values, as given and as transformed."""
-        if not isinstance(adata, AnnData):
-            raise InputError(f"Expected an AnnData, not {type(adata).__name__}. Load the data with biofs.read.")
+        require_anndata(adata)
         frozen, trained_on = self.contents.transform, self.contents.provenance.get("layer")
         columns = _positions(adata.var_names, self.markers, "markers")
         references = _positions(adata.var_names, frozen.references, "features by which it scales counts")
@@ -188,6 +186,15 @@ class Panel:
                 "features, so they cannot be scored. Leave them out."
             )
         return raw, dense_columns(transform.apply(X, columns), slice(None))
+
+
+def _model(file: PanelFile) -> LinearModel:
+    fill, mean, scale, low, high, coefficients = (
+        np.array([getattr(term, part) for term in file.terms])
+        for part in ("fill", "mean", "scale", "low", "high", "coefficients")
+    )
+    shaped, kind = coefficients.reshape(len(fill), len(file.intercept)), KINDS[file.outcome.kind]
+    return LinearModel(kind, Scaling(fill, mean, scale), low, high, np.array(file.intercept), shaped, file.threshold)
 
 
 def _positions(features: pd.Index, names: list[str], role: str) -> Ints:

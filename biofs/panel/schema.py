@@ -17,11 +17,13 @@ class Strict(BaseModel):
 
 
 class Term(Strict):
-    """One input: it adds `coefficients * (value - mean) / scale`, with `fill` for a missing value."""
+    """One input: it adds `coefficients * (value - mean) / scale`, its value filled or held within `low` to `high`."""
 
     name: str
     symbol: str | None = None
     fill: Number
+    low: Number
+    high: Number
     mean: Number
     scale: Positive
     coefficients: list[Number]  # per target

@@ -14,9 +14,9 @@ from biofs.base.options import whole
 from biofs.base.types import Ints
 from biofs.model.transform import stored_values
 from biofs.outcomes.parse import MOST_CLASSES, labels
-from biofs.pp.shared import DECLARED, pooled, require_anndata, tally
+from biofs.pp.shared import pooled, tally
 from biofs.study.design import PERSON, column_name, find_patients
-from biofs.study.matrix import load_matrix
+from biofs.study.matrix import DECLARED, load_matrix, require_anndata
 from biofs.study.settings import as_list
 
 log = logging.getLogger("biofs")

@@ -11,9 +11,9 @@ from biofs.base.errors import InputError, unknown
 from biofs.base.types import Floats, Ints, Matrix
 from biofs.io.symbols import tidy_symbols
 from biofs.outcomes.parse import spelt
-from biofs.pp.shared import DECLARED, pooled, require_anndata, row_blocks, tally, without_gaps
+from biofs.pp.shared import pooled, row_blocks, tally, without_gaps
 from biofs.study.design import column_name
-from biofs.study.matrix import load_matrix
+from biofs.study.matrix import DECLARED, load_matrix, require_anndata
 
 log = logging.getLogger("biofs")
 SEPARATOR = " /// "

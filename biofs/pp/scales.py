@@ -10,9 +10,9 @@ from scipy import sparse
 from biofs.base.errors import InputError
 from biofs.base.types import Matrix
 from biofs.model.transform import detect_transform, learn_transform
-from biofs.pp.shared import DECLARED, editable, row_blocks
+from biofs.pp.shared import editable, row_blocks
 from biofs.study.load import TRANSFORM_NOTES, feature_positions
-from biofs.study.matrix import load_matrix
+from biofs.study.matrix import DECLARED, load_matrix
 from biofs.study.settings import as_list
 
 log = logging.getLogger("biofs")

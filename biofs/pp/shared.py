@@ -1,7 +1,6 @@
 """What the preparing functions have in common."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from anndata import AnnData
@@ -10,13 +9,7 @@ from scipy import sparse
 from biofs.base.errors import InputError
 from biofs.base.types import Floats, Matrix
 from biofs.kernels.dense import blocks
-
-DECLARED = "biofs_transform"  # in `uns`: the transform that X needs
-
-
-def require_anndata(adata: Any) -> None:
-    if not isinstance(adata, AnnData):
-        raise InputError(f"Expected an AnnData, not {type(adata).__name__}. Load the data with biofs.read.")
+from biofs.study.matrix import require_anndata
 
 
 def editable(adata: AnnData, copy: bool) -> AnnData:

@@ -14,6 +14,7 @@ from scipy import sparse
 from biofs.base.errors import InputError, listing, unknown
 from biofs.outcomes import KINDS, Outcome
 from biofs.study import Settings
+from biofs.study.matrix import require_anndata
 
 FORMAT_VERSION = 1
 MIRRORED = ("weight", "frequency", "relevance", "votes")
@@ -69,6 +70,7 @@ class Comparison:
 
 def run_keys(adata: AnnData) -> list[str]:
     """The keys of `uns` that hold a run."""
+    require_anndata(adata)
     return [
         key for key, entry in adata.uns.items() if isinstance(entry, Mapping) and entry.get("format") == "biofs run"
     ]
@@ -145,7 +147,8 @@ def _weights(features: pd.Index, run: Run) -> sparse.csr_matrix:
     column = choices["target"] * iterations + choices["iteration"] - 1
     shape = len(features), len(run.targets) * iterations
     added = sparse.csr_matrix((choices["weight"], (features.get_indexer(choices["feature"]), column)), shape=shape)
-    return sparse.csr_matrix(added @ sparse.block_diag([np.triu(np.ones((iterations, iterations)))] * len(run.targets)))
+    running_sum = sparse.block_diag([sparse.coo_array(np.tri(iterations).T)] * len(run.targets))
+    return sparse.csr_matrix(added @ running_sum)
 
 
 def _pack(name: str, record: Run | Evaluation | Comparison) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from biofs.base.errors import InputError
 from biofs.base.threads import serial_blas
 from biofs.base.types import Bools, Ints, Matrix
 from biofs.outcomes import Cohort, parse_outcome
+from biofs.outcomes.cohort import FEWEST_PEOPLE
 from biofs.outcomes.parse import MOST_CODES
 
 
@@ -75,6 +76,8 @@ class Selector(SelectorMixin, BaseEstimator):
         for part in (cohort.outcome, cohort.groups, cohort.covariates):
             if part is not None and len(part) != X.shape[0]:
                 raise InputError(f"X has {X.shape[0]} samples, but y, groups or covariates has {len(part)}.")
+        if groups is not None:
+            cohort.require(FEWEST_PEOPLE, "cross-validate")
         return X, cohort
 
     def _get_support_mask(self) -> Bools:

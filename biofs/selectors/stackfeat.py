@@ -20,7 +20,9 @@ from biofs.selectors.tally import NEVER, Ranking, Votes, dynamic_m, in_order, re
 
 INNER_FOLDS = 5
 RESAMPLES = 100
-SETTLED_AGREEMENT, FEWEST_ITERATIONS = 0.95, 5
+FEWEST_ITERATIONS = 10  # resampling fewer understates the noise
+# Disagreement falls as 1 / sqrt(iterations), so another iteration gains in proportion to disagreement / iterations.
+SETTLED = 0.0027
 TRACKED_SAMPLES = 2000  # the selection score only steers the stop, so a huge fold is subsampled for it
 
 
@@ -120,7 +122,7 @@ class StackFeat(Selector):
                 )
             changes = np.abs(np.diff([*(step.score for step in history[-2:]), score]))
             paper_rule = len(changes) == 2 and bool((changes < tol).all())
-            settled = number >= FEWEST_ITERATIONS and agreement >= SETTLED_AGREEMENT
+            settled = number >= FEWEST_ITERATIONS and (1 - agreement) / number <= SETTLED
             converged = paper_rule and (self.stop == "auc" or settled)
             final = number >= last or (converged and self.n_iter is None)
             step = Iteration(

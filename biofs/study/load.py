@@ -11,12 +11,13 @@ from biofs.base.errors import InputError, listing, unknown
 from biofs.base.types import Ints, Matrix
 from biofs.model.transform import SCALES, Transform, detect_transform, learn_transform
 from biofs.outcomes import Cohort, parse_outcome
+from biofs.outcomes.cohort import FEWEST_PEOPLE
 from biofs.outcomes.parse import labels, spelt
+from biofs.study.copies import with_copies
 from biofs.study.design import Covariate, batch_codes, column_name, find_batches, find_patients, patient_codes
-from biofs.study.matrix import fingerprint, load_matrix, require_unique
+from biofs.study.matrix import DECLARED, fingerprint, load_matrix, require_anndata, require_unique
 from biofs.study.settings import Settings, as_list
 
-FEWEST_PEOPLE = 3  # a training fold then has 2, for the inner folds
 MOST_BATCHES = 500
 TRANSFORM_NOTES = {
     "counts": "The values are counts: barely detected features are dropped, each sample is scaled, and log2(x + 1) "
@@ -53,18 +54,25 @@ class Study:
 
 def load_study(adata: AnnData, settings: Settings) -> Study:
     """Check everything once, and resolve each `"auto"`."""
-    if not isinstance(adata, AnnData):
-        raise InputError(f"Expected an AnnData, not {type(adata).__name__}. Load the data with biofs.read.")
+    require_anndata(adata)
     require_unique(adata.obs_names, "sample", "Give each sample its own name; a column named patient can link them.")
     require_unique(adata.var_names, "feature", "Rename or merge them; in Python, adata.var_names_make_unique() does.")
     cohort, rows, settings, covariates, notes = load_cohort(adata.obs, settings)
     obs = adata.obs.iloc[rows]
-    _require_enough(cohort, obs, settings)
+    require_enough(cohort, obs, settings)
     X = load_matrix(adata, settings.layer, rows)
+    if settings.copies:
+        people = np.arange(len(rows)) if cohort.groups is None else cohort.groups
+        if merged := people.max() - (groups := with_copies(X, people)).max():
+            notes.append(
+                f"Samples that are exact or near copies share a fold, which leaves {merged:,} fewer independent ones."
+            )
+            cohort = replace(cohort, groups=groups)
+            cohort.require(FEWEST_PEOPLE, "cross-validate, with copies of a sample counted once")
     transform = "none" if settings.transform is None else settings.transform
     names = [str(name) for name in as_list(settings.references)]
     if transform == "auto":
-        declared = adata.uns.get("biofs_transform") if settings.layer is None else None
+        declared = adata.uns.get(DECLARED) if settings.layer is None else None
         transform = "counts" if names else declared or detect_transform(X)
     if transform not in SCALES:
         raise unknown("transform", transform, ("auto", *SCALES))
@@ -140,6 +148,7 @@ def load_cohort(obs: pd.DataFrame, settings: Settings) -> tuple[Cohort, Ints, Se
         kind=outcome.kind,
         classes=classes,
         groups=patient,
+        copies=settings.groups_copies,
         ungroup=ungroup or None,
         covariates=[each.column for each in covariates] or None,
         batch=batches or None,
@@ -147,7 +156,7 @@ def load_cohort(obs: pd.DataFrame, settings: Settings) -> tuple[Cohort, Ints, Se
     return Cohort(outcome, groups, values, batch), rows, resolved, covariates, notes
 
 
-def _require_enough(cohort: Cohort, obs: pd.DataFrame, settings: Settings) -> None:
+def require_enough(cohort: Cohort, obs: pd.DataFrame, settings: Settings) -> None:
     unbatched = replace(cohort, batch=None)
     if cohort.groups is not None:
         for name, members in cohort.outcome.essentials(None).items():

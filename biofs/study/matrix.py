@@ -14,6 +14,13 @@ from biofs.base.types import Array, Ints, Matrix
 from biofs.kernels.dense import blocks
 from biofs.model.transform import stored_values
 
+DECLARED = "biofs_transform"  # in `uns`: the transform that X needs
+
+
+def require_anndata(adata: Any) -> None:
+    if not isinstance(adata, AnnData):
+        raise InputError(f"Expected an AnnData, not {type(adata).__name__}. Load the data with biofs.read.")
+
 
 def load_matrix(adata: AnnData, layer: str | None = None, rows: Ints | None = None) -> Matrix:
     """The matrix in memory, as floats, without infinities. It is the user's own where that needs no copy."""
@@ -59,14 +66,14 @@ def fingerprint(X: Matrix, annotation: pd.DataFrame, features: pd.Index) -> str:
     by_feature = pd.util.hash_array(features.to_numpy(dtype=object), categorize=False) | np.uint64(1)
     # Sums that wrap around at 2**64 are exact, so they do not depend on order.
     if sparse.issparse(X):
-        per_row = sparse.csr_array((_bits(X.data), X.indices, X.indptr), shape=X.shape) @ by_feature
+        per_row = sparse.csr_array((value_bits(X.data), X.indices, X.indptr), shape=X.shape) @ by_feature
     else:
-        per_row = np.concatenate([_bits(X[rows]) @ by_feature for rows in blocks(*X.shape)])
+        per_row = np.concatenate([value_bits(X[rows]) @ by_feature for rows in blocks(*X.shape)])
     sums = np.array([per_row @ by_sample, by_sample.sum(), by_feature.sum()], dtype="<u8")
     return hashlib.sha256(sums.tobytes()).hexdigest()[:16]
 
 
-def _bits(values: Array) -> Array:
+def value_bits(values: Array) -> Array:
     single = np.add(values, 0.0, dtype=np.float32)  # adding 0 turns -0 into 0
     single[np.isnan(single)] = np.inf
     return single.view(np.uint32).astype(np.uint64)

@@ -15,6 +15,8 @@ DOCS = """classes
         Column of `obs`, such as patient, whose samples must share a fold. `"auto"` finds it; `None` opts out.
     ungroup
         Ids in that column that are placeholders: each of their samples counts as a person of its own.
+    copies
+        Whether exact and near copies of a sample share a fold too. By default they do, unless `groups` is `None`.
     covariates
         Columns of `obs` that are in every model and in the panel, so that markers are chosen for what they add.
     batch
@@ -41,6 +43,11 @@ class Settings:
     layer: str | None = None
     transform: str | None = "auto"
     references: str | Sequence[str] | None = None
+    copies: bool | None = None
+
+    @property
+    def groups_copies(self) -> bool:
+        return self.groups is not None if self.copies is None else self.copies
 
 
 def as_list(names: Any) -> list[Any]:

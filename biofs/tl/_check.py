@@ -8,20 +8,18 @@ from anndata import AnnData
 
 from biofs.base.errors import InputError, unknown
 from biofs.model.transform import SCALES
-from biofs.pp.shared import DECLARED, require_anndata
 from biofs.study.load import feature_positions
-from biofs.study.matrix import load_matrix
+from biofs.study.matrix import DECLARED, load_matrix, require_anndata
 from biofs.study.settings import as_list
 from biofs.tl._check_confounding import annotation, batches, measurement
 from biofs.tl._check_design import PROBLEM, Design, Finding, duplicate_names, read_design, refusal, refusals
-from biofs.tl._check_duplicates import duplicate_groups
 from biofs.tl._check_leaks import leaks
 from biofs.tl._check_outcomes import outcomes
 from biofs.tl._check_samples import duplicates, patients, single_cells
 from biofs.tl._check_values import Values, date_names, empty_samples, scale
 from biofs.tl._shared import split_options, with_study_docs
 
-__all__ = ["check", "duplicate_groups", "outcomes"]
+__all__ = ["check", "outcomes"]
 
 
 @with_study_docs

@@ -14,7 +14,7 @@ from biofs.base.types import Ints
 from biofs.outcomes import Cohort
 from biofs.study import Settings
 from biofs.study.design import column_name, find_batches, find_patients, patient_codes
-from biofs.study.load import _require_enough, load_cohort
+from biofs.study.load import load_cohort, require_enough
 from biofs.study.settings import as_list
 from biofs.tl._check_columns import Column
 
@@ -66,6 +66,7 @@ class Design:
 
 def read_design(obs: pd.DataFrame, settings: Settings) -> Design:
     """Resolve the settings as a run does. Only a mistake in them is an error."""
+    settings = replace(settings, copies=settings.groups_copies)
     try:
         return _resolved(obs, settings)
     except InputError as error:
@@ -98,12 +99,12 @@ def refusals(design: Design) -> Iterator[Finding]:
     if design.cohort is None:
         return
     try:
-        _require_enough(replace(design.cohort, batch=None), design.obs, design.settings)
+        require_enough(replace(design.cohort, batch=None), design.obs, design.settings)
     except InputError as error:
         yield refusal("placeholder_id" if "--ungroup" in str(error) else "too_few", error)
         return
     try:
-        _require_enough(design.cohort, design.obs, design.settings)
+        require_enough(design.cohort, design.obs, design.settings)
     except InputError as error:
         yield refusal("batch", error)
 

@@ -9,7 +9,7 @@ from anndata import AnnData
 from biofs.base.errors import InputError
 from biofs.outcomes import Continuous, parse_outcome
 from biofs.outcomes.parse import CONTROL_WORDS, MOST_CLASSES, labels
-from biofs.pp.shared import require_anndata
+from biofs.study.matrix import require_anndata
 from biofs.tl._check_columns import DEMOGRAPHIC_WORDS, OUTCOME_WORDS, Column, vocabulary, words
 
 ENDPOINT_WORDS = vocabulary("os dfs pfs rfs dss dmfs efs pfi dfi")

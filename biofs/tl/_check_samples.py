@@ -7,20 +7,19 @@ import numpy as np
 import pandas as pd
 
 from biofs.base.errors import listing
-from biofs.base.types import Floats, Ints
+from biofs.base.types import Ints
 from biofs.kernels.dense import residuals, standardised
+from biofs.study.copies import MOST_PROFILES, exact_copies, near_copies
 from biofs.study.design import PERSON
 from biofs.study.settings import as_list
 from biofs.tl._check_columns import DEMOGRAPHIC_WORDS, Column
 from biofs.tl._check_design import NAME_PREFIX, NOTE, PROBLEM, Design, Finding
-from biofs.tl._check_duplicates import duplicate_groups
-from biofs.tl._check_values import MOST_PROFILES, Values
+from biofs.tl._check_values import Values
 
 BARCODE = re.compile(r"[ACGT]{12}")
 NAME_PARTS = (r"^(.+)[\W_][^\W_]+$", NAME_PREFIX, r"[\W_]([^\W_]+)$")  # where "P07" may stand in "P07_tumor"
 FEWEST_IDS, MOST_PER_ID = 8, 10  # for a column to pass for ids by its values alone
 LEAST_LIKENESS = 0.1  # by how much samples with one id correlate more than others
-NEAR, NEIGHBOUR = 0.05, 5  # near copies are at this share of the squared distance to that neighbour
 MANY_NEAR = 0.05  # fewer near copies than this share of the samples hardly move the score
 FLATTERS = "Folds split them, so a model is tested on {} that it was trained on, and the score comes out too high."
 
@@ -100,12 +99,14 @@ def _binds(column: Column, design: Design, values: Values) -> bool:
 
 
 def duplicates(design: Design, values: Values) -> Iterator[Finding]:
-    copies, names = duplicate_groups(values.X), design.obs.index
+    copies, names = exact_copies(values.X), design.obs.index
     original = np.unique(copies, return_index=True)[1][copies]
     advice = "Keep one of each, or give them one id in a column named patient."
+    is_handled = design.settings.groups_copies
+    effect = "Folds keep them together, so they count as one." if is_handled else FLATTERS.format("samples")
     if len(split := np.flatnonzero(design.people != design.people[original])):
         finding = f"Exact copies of another sample: {_pairs(names, split, original[split])}. "
-        yield Finding("duplicate_samples", PROBLEM, finding + FLATTERS.format("samples"), advice)
+        yield Finding("duplicate_samples", NOTE if is_handled else PROBLEM, finding + effect, advice)
     if design.cohort is not None:
         observed = design.cohort.outcome.table().to_numpy()
         if len(differing := np.flatnonzero((observed != observed[original]).any(axis=1))):
@@ -116,17 +117,13 @@ def duplicates(design: Design, values: Values) -> Iterator[Finding]:
                 f"{_pairs(names, differing, original[differing])}. A label or a file may have been mixed up.",
                 "Trace each pair to its source, and leave out both samples if that does not settle it.",
             )
-    if values.profiles is None or len(names) <= 2 * NEIGHBOUR:
-        return
-    first, second = _near_pairs(values.profiles)
-    measured = values.samples["nonzero"].to_numpy() > values.samples["nonzero"].median() / 2
-    new = (copies[first] != copies[second]) & (design.people[first] != design.people[second])
-    if (new := new & measured[first] & measured[second]).any():
+    first, second = near_copies(values.X, values.profiles)
+    if (new := (copies[first] != copies[second]) & (design.people[first] != design.people[second])).any():
         yield Finding(
             "near_duplicates",
-            PROBLEM if new.sum() >= MANY_NEAR * len(names) else NOTE,
+            NOTE if is_handled or new.sum() < MANY_NEAR * len(names) else PROBLEM,
             f"Nearly the same as another sample, like a technical replicate: {_pairs(names, first[new], second[new])}. "
-            + FLATTERS.format("samples"),
+            + effect,
             advice,
         )
 
@@ -134,16 +131,6 @@ def duplicates(design: Design, values: Values) -> Iterator[Finding]:
 def _pairs(names: pd.Index, first: Ints, second: Ints) -> str:
     shown = ", ".join(f"{names[a]!r} and {names[b]!r}" for a, b in zip(second[:3], first[:3], strict=True))
     return f"{len(first):,} of {len(names):,} ({shown}{', ...' if len(first) > 3 else ''})"
-
-
-def _near_pairs(profiles: Floats) -> tuple[Ints, Ints]:
-    """Each sample that nearly repeats an earlier one, and that one."""
-    products = profiles @ profiles.T
-    distances = np.diag(products)[:, None] + np.diag(products) - 2 * products
-    usual = np.partition(distances, NEIGHBOUR, axis=1)[:, NEIGHBOUR]
-    near = np.tril(distances < NEAR * np.minimum(usual, np.median(usual))[:, None], -1)
-    later = np.flatnonzero(near.any(axis=1))
-    return later, near[later].argmax(axis=1)
 
 
 def single_cells(design: Design, values: Values | None) -> Iterator[Finding]:

@@ -13,13 +13,11 @@ from scipy import sparse
 from biofs.base.errors import listing
 from biofs.base.types import Floats, Matrix
 from biofs.kernels.correlations import Correlations
-from biofs.kernels.dense import dense_columns, standardised
-from biofs.model.transform import SCALES, Transform, detect_transform
+from biofs.model.transform import SCALES, detect_transform
 from biofs.pp.shared import tally
+from biofs.study.copies import FEWEST_FEATURES, profiles
 from biofs.tl._check_design import NOTE, PROBLEM, Design, Finding
 
-MOST_PROFILES = 2000  # checks that compare every pair of samples stop here
-FEWEST_FEATURES, MOST_FEATURES = 50, 1000  # in a profile
 LOG_TOP, LINEAR_TOP = 25, 1000  # a sample's highest value is below the one on a log scale, above the other if linear
 
 _MONTH = r"(?:jan|feb|m[aä]r|mrz|apr|ma[iy]|jun|jul|aug|sept?|o[ck]t|nov|de[cz])"
@@ -53,20 +51,7 @@ class Values:
 
     @cached_property
     def profiles(self) -> Floats | None:
-        """Some well-measured features, logged and standardised, by which to tell how alike two samples are."""
-        varying = np.flatnonzero(self.correlations.varies)
-        if self.X.shape[0] > MOST_PROFILES or len(varying) < FEWEST_FEATURES:
-            return None
-        by_level = varying[np.argsort(-self.correlations.mean[varying], kind="stable")]
-        upper = by_level[: max(MOST_FEATURES, len(varying) // 2)]
-        values = dense_columns(self.X, np.sort(upper[:: -(-len(upper) // MOST_FEATURES)]))
-        values = Transform("none" if self.scale == "none" else "log2").apply(values)
-        # A sample's overall level says how much was loaded, not whose it is.
-        return standardised(values - np.nansum(values, axis=1, keepdims=True) / _n_known(values))
-
-
-def _n_known(values: Floats) -> Floats:
-    return np.asarray(np.maximum((~np.isnan(values)).sum(axis=1, keepdims=True), 1))
+        return profiles(self.X)
 
 
 def scale(design: Design, values: Values, declared: str | None) -> Iterator[Finding]:

@@ -66,7 +66,7 @@ def evaluate(
     The annotated copy if `copy=True`, otherwise `None`. Writes `.uns[key]["evaluation"]` and
     `.var["{key}_outer_frequency"]`; read them with `get.performance`, `get.predictions` and `get.markers`.
     """
-    key = resolve_key(adata, key) if isinstance(adata, AnnData) else "stackfeat"
+    key = resolve_key(adata, key)
     adata = destination(adata, key, copy)
     run, permutations = read_run(adata, key), whole("permutations", permutations, 0)
     study = study_of(adata, run)

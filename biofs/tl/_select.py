@@ -16,7 +16,7 @@ from biofs.base.memory import matrix_bytes, require_memory
 from biofs.base.options import Seed, seed_of
 from biofs.base.types import Matrix
 from biofs.evaluation.methods import as_selector
-from biofs.evaluation.procedure import seeded
+from biofs.evaluation.procedure import configured
 from biofs.record import Run, read_run, run_keys, write_run
 from biofs.record.params import encode
 from biofs.selectors.base import Selector
@@ -141,7 +141,7 @@ class _Selection:
         self.adata = destination(adata, self.key, copy)
         self.seed = seed_of(params.pop("random_state", rng))
         n_jobs = params.pop("n_jobs", getattr(selector, "n_jobs", None))
-        self.selector: Selector = seeded(selector, self.seed, n_jobs).set_params(**params)
+        self.selector: Selector = configured(selector, self.seed, n_jobs).set_params(**params)
         self.study = load_study(self.adata, settings)
         self.notes = [*self.study.notes, *_preselection_notes(self.adata, self.study)]
         logger.debug("Outcome %s: %s.", self.study.settings.outcome, self.study.cohort.outcome.describe())

@@ -10,6 +10,7 @@ from anndata import AnnData
 
 from biofs.base.errors import InputError, unknown
 from biofs.study import Settings, Study
+from biofs.study.matrix import require_anndata
 from biofs.study.settings import DOCS
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -36,8 +37,7 @@ def split_options(
 
 def destination(adata: AnnData, key: str, copy: bool) -> AnnData:
     """The AnnData that results go to. Whatever would stop them being stored is refused before the work."""
-    if not isinstance(adata, AnnData):
-        raise InputError(f"Expected an AnnData, not {type(adata).__name__}. Load the data with biofs.read.")
+    require_anndata(adata)
     if not key or "/" in key:
         raise InputError(f"The key {key!r} cannot be saved in an h5ad file. Choose a name without '/'.")
     if copy:

@@ -13,7 +13,7 @@ from scipy import sparse
 import biofs as bf
 from biofs.base.errors import InputError
 from biofs.study import Settings, load_study
-from biofs.tl._check import duplicate_groups
+from biofs.study.copies import exact_copies, with_copies
 
 OUTCOMES = {"binary": "label", "multiclass": "label", "continuous": "label", "survival": ("time", "event")}
 every_kind = pytest.mark.parametrize("kind", OUTCOMES)
@@ -255,7 +255,8 @@ def test_duplicates_matter_when_folds_split_them(store):
     adata.X[50] = adata.X[0]
     adata.X = store(adata.X)
     adata.obs.loc["sample51", "label"] = adata.obs.loc["sample1", "label"]
-    assert levels(adata) == levels(adata, None) == {"duplicate_samples": "problem"}
+    assert levels(adata) == levels(adata, None) == {"duplicate_samples": "note"}
+    assert levels(adata, groups=None) == {"duplicate_samples": "problem"}
     assert "'sample1' and 'sample51'" in text(adata, "duplicate_samples")
     adata.obs["patient"] = np.where(np.arange(90) == 50, 0, np.arange(90))
     assert levels(adata) == {"patients": "note"}
@@ -268,13 +269,14 @@ def test_technical_replicates():
     adata = study()[np.arange(90) // 2].to_memory(copy=True)
     adata.obs_names = [f"s{i}" for i in range(90)]
     adata.X += np.random.default_rng(0).normal(0, 0.1, adata.shape).astype("f4")
-    assert levels(adata) == {"near_duplicates": "problem"}
+    assert levels(adata) == {"near_duplicates": "note"}
+    assert levels(adata, groups=None) == {"near_duplicates": "problem"}
 
 
 @given(arrays("f4", (12, 3), elements=st.sampled_from([0, -0.0, 1, 2, np.nan])), st.booleans())
 def test_duplicate_groups_agree_with_comparing_every_pair(start, is_sparse):
     X = np.tile(start, 100)
-    codes = duplicate_groups(sparse.csr_array(X) if is_sparse else X)
+    codes = exact_copies(sparse.csr_array(X) if is_sparse else X)
     for i, j in zip(*np.triu_indices(12, 1), strict=True):
         assert (codes[i] == codes[j]) == (np.array_equal(X[i], X[j], equal_nan=True) and np.nansum(X[i]) > 0)
 
@@ -282,9 +284,9 @@ def test_duplicate_groups_agree_with_comparing_every_pair(start, is_sparse):
 def test_copies_join_patients_and_coincidences_are_no_copies():
     X = np.random.default_rng(0).normal(size=(6, 5))
     X[2] = X[1]
-    assert duplicate_groups(X, np.array([0, 0, 1, 1, 2, 3])).tolist() == [0, 0, 0, 0, 1, 2]
+    assert with_copies(X, np.array([0, 0, 1, 1, 2, 3])).tolist() == [0, 0, 0, 0, 1, 2]
     genotypes = np.random.default_rng(0).integers(0, 3, (300, 6)).astype("f4")
-    assert len(np.unique(genotypes, axis=0)) < 300 == len(np.unique(duplicate_groups(genotypes)))
+    assert len(np.unique(genotypes, axis=0)) < 300 == len(np.unique(exact_copies(genotypes)))
 
 
 @pytest.mark.parametrize("name", ["1-Mar", "02-Sep", "Sep-07", "2021-03-01 00:00:00", "3/1/2020", "44256", "2.31E+13"])

@@ -1,0 +1,107 @@
+"""Samples that repeat each other, exactly or as technical replicates do. Folds must not part them."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from biofs.base.threads import serial_blas
+from biofs.base.types import Array, Floats, Ints, Matrix
+from biofs.kernels.correlations import Correlations
+from biofs.kernels.dense import blocks, column_blocks, dense_columns, standardised
+from biofs.model.transform import Transform, detect_transform
+from biofs.study.matrix import value_bits
+
+MOST_COINCIDING = 200  # with more features than this, samples are not taken to agree by chance
+MOST_PROFILES = 2000  # comparing every pair of samples stops here
+FEWEST_FEATURES, MOST_FEATURES = 50, 1000  # in a profile
+NEAR, NEIGHBOUR = 0.05, 5  # near copies are at this share of the squared distance to that neighbour
+
+
+def with_copies(X: Matrix, groups: Ints) -> Ints:
+    """`groups` (codes from 0), merged wherever a sample is an exact or a near copy of another."""
+    n = len(groups)
+    later, earlier = near_copies(X, profiles(X))
+    starts, ends = np.r_[0:n, 0:n, later], np.r_[n + groups, 2 * n + exact_copies(X), earlier]
+    links = sparse.coo_array((np.ones(len(starts)), (starts, ends)), shape=(3 * n, 3 * n))
+    return np.asarray(pd.factorize(connected_components(links, directed=False)[1][:n])[0])
+
+
+def profiles(X: Matrix) -> Floats | None:
+    """Some well-measured features, logged and standardised, by which to tell how alike two samples are."""
+    if X.shape[0] > MOST_PROFILES or X.shape[1] < FEWEST_FEATURES:
+        return None
+    columns = Correlations(X)
+    if len(varying := np.flatnonzero(columns.varies)) < FEWEST_FEATURES:
+        return None
+    by_level = varying[np.argsort(-columns.mean[varying], kind="stable")]
+    upper = by_level[: max(MOST_FEATURES, len(varying) // 2)]
+    values = dense_columns(X, upper[:: -(-len(upper) // MOST_FEATURES)])
+    values = Transform("none" if detect_transform(X) == "none" else "log2").apply(values)
+    # A sample's overall level says how much was loaded, not whose it is.
+    known = np.maximum((~np.isnan(values)).sum(axis=1, keepdims=True), 1)
+    return standardised(values - np.nansum(values, axis=1, keepdims=True) / known)
+
+
+def near_copies(X: Matrix, profiles: Floats | None) -> tuple[Ints, Ints]:
+    """Each sample that nearly repeats an earlier one, and that one. Samples with few values repeat nothing."""
+    if profiles is None or len(profiles) <= 2 * NEIGHBOUR:
+        return np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp)
+    with serial_blas():
+        products = profiles @ profiles.T
+    distances = np.diag(products)[:, None] + np.diag(products) - 2 * products
+    usual = np.partition(distances, NEIGHBOUR, axis=1)[:, NEIGHBOUR]
+    near = np.tril(distances < NEAR * np.minimum(usual, np.median(usual))[:, None], -1)
+    if near.any():
+        measured = (counts := _n_measured(X)) > np.median(counts) / 2
+        near &= measured & measured[:, None]
+    later = np.flatnonzero(near.any(axis=1))
+    return later, near[later].argmax(axis=1)
+
+
+def exact_copies(X: Matrix) -> Ints:
+    """A code for each sample, in order of appearance, that exact copies (in single precision) share.
+
+    Samples with no value but 0 or NaN are not copies of each other. Nor are any, where the features are so few and
+    so coarse that about as many samples would agree by chance.
+    """
+    n = X.shape[0]
+    digests = _digests(X)
+    codes = pd.factorize(digests)[0]
+    repeated = np.flatnonzero(np.bincount(codes)[codes] > 1)
+    if len(repeated):
+        empty = repeated[_n_measured(X)[repeated] == 0]
+        codes[empty] = n + empty
+    n_copies = n - len(np.unique(codes))
+    if n_copies and X.shape[1] <= MOST_COINCIDING and _pairs_by_chance(X) > 0.01 * n_copies:
+        codes = np.arange(n)
+    return np.asarray(pd.factorize(codes)[0])
+
+
+def _n_measured(X: Matrix) -> Ints:
+    return np.concatenate([np.asarray((abs(X[rows]) > 0).sum(axis=1)).ravel() for rows in blocks(*X.shape)])
+
+
+def _digests(X: Matrix) -> Array:
+    """A 64-bit digest of each row, whatever the storage."""
+    keys = np.random.default_rng(0).integers(2**64, size=X.shape[1], dtype=np.uint64) | np.uint64(1)
+
+    def mixed(values: Array) -> Array:
+        bits = value_bits(values)
+        bits ^= bits >> np.uint64(20)  # small whole numbers end in zeros, which would waste the digest's low bits
+        return bits
+
+    if not sparse.issparse(X):
+        return np.concatenate([mixed(X[rows]) @ keys for rows in blocks(*X.shape)])
+    parts = (X[rows] for rows in blocks(X.shape[0], X.nnz // X.shape[0]))
+    return np.concatenate([sparse.csr_array((mixed(p.data), p.indices, p.indptr), shape=p.shape) @ keys for p in parts])
+
+
+def _pairs_by_chance(X: Matrix) -> float:
+    """How many pairs of samples would agree throughout if the features were independent."""
+    n = X.shape[0]
+    pairs = n * (n - 1) / 2
+    for _, block in column_blocks(X):
+        for values in block.T:
+            pairs *= float(((np.unique(values, return_counts=True)[1] / n) ** 2).sum())
+    return float(pairs)
