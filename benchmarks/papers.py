@@ -1,4 +1,4 @@
-"""Both papers, reproduced. Takes about eight minutes of one core; docs/papers.md explains the tables."""
+"""Both papers, reproduced. Takes about five minutes of one core; docs/papers.md explains the tables."""
 
 import argparse
 import os

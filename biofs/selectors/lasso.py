@@ -9,7 +9,8 @@ from biofs.base.errors import InputError
 from biofs.base.options import Seed, fraction, seed_of, stream, whole
 from biofs.base.progress import report
 from biofs.base.types import Ints, Matrix
-from biofs.kernels.enet import Engine, Problem
+from biofs.kernels.correlations import Correlations
+from biofs.kernels.enet import Engine, Fit, Problem
 from biofs.outcomes import Cohort
 from biofs.selectors.base import Selector
 from biofs.selectors.candidates import Candidates
@@ -37,10 +38,22 @@ def false_selections(per_half: int, n_features: int, threshold: float) -> float:
     return per_half**2 / (n_features * (2 * threshold - 1))
 
 
+def _strongest_first(X: Matrix, cohort: Cohort, problem: Problem, fits: list[Fit]) -> Ints:
+    """The chosen features by their correlation in the half, which is about the order in which they enter the lasso.
+
+    The sizes of the coefficients vary far more from half to half.
+    """
+    adjusters, rankings = cohort.take(problem.rows).adjusters(), []
+    for fit, target in zip(fits, problem.targets.T, strict=True):
+        relevance = np.abs(Correlations(X[:, fit.features], problem.rows, adjusters).against(target))[:, 0]
+        rankings.append(fit.features[np.argsort(-relevance, kind="stable")])
+    return interleaved(rankings)
+
+
 class StabilitySelection(Selector):
     """Keep the features that a cross-validated lasso chooses in most half-samples.
 
-    Each half contributes only its largest coefficients: as many as keep the bound at `expected_false`.
+    Each half contributes only the lasso's strongest features: as many as keep the bound at `expected_false`.
 
     Parameters
     ----------
@@ -99,7 +112,7 @@ class StabilitySelection(Selector):
         self.order_ = self._ranking[: self._n_stable if wanted is None else wanted]
 
     def _choices(self, X: Matrix, cohort: Cohort) -> list[Ints]:
-        """Each half-sample's features, largest coefficient first."""
+        """Each half-sample's features, strongest first."""
         n_pairs, seed = whole("n_pairs", self.n_pairs), seed_of(self.random_state)
         engine, choices = Engine(X, cohort.adjusters(), 1.0), []
         for start in range(0, n_pairs, PAIRS_AT_ONCE):
@@ -109,9 +122,8 @@ class StabilitySelection(Selector):
                 for rows in cohort.folds(2, rng)[0]:
                     half = cohort.take(rows)
                     problems.append(Problem(rows, half.outcome.targets(), half.folds(INNER_FOLDS, rng)))
-            for fits in engine.solve(problems, self.n_jobs):
-                each = [fit.features[np.argsort(-np.abs(fit.coefficients), kind="stable")] for fit in fits]
-                choices.append(interleaved(each)[: self._per_half])
+            for problem, fits in zip(problems, engine.solve(problems, self.n_jobs), strict=True):
+                choices.append(_strongest_first(X, cohort, problem, fits)[: self._per_half])
             report("Fitting half-samples", len(choices), 2 * n_pairs)
         return choices
 
