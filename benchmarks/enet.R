@@ -4,4 +4,4 @@ arguments <- commandArgs(trailingOnly = TRUE)
 table <- matrix(readBin(arguments[1], "double", file.size(arguments[1]) / 8), nrow = as.integer(arguments[2]))
 X <- table[, -(1:2)]
 fit <- function() cv.glmnet(X, table[, 2], family = "gaussian", alpha = 0.5, foldid = table[, 1])
-cat(min(replicate(as.integer(arguments[3]), system.time(fit(), gcFirst = FALSE)[["elapsed"]])))
+cat(min(replicate(as.integer(arguments[3]), sum(system.time(fit())[c("user.self", "sys.self")]))))

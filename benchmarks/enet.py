@@ -4,8 +4,10 @@ Needs BIOFS_TEST_DATA, and R with glmnet. skglm and adelie are timed too where t
 """
 
 import argparse
+import os
 import subprocess
 import tempfile
+import time
 import timeit
 import warnings
 from importlib.util import find_spec
@@ -23,7 +25,7 @@ from sklearn.preprocessing import StandardScaler
 from biofs.base.threads import serial_blas
 from biofs.kernels.enet import Engine, Problem
 
-REPEATS = 3  # each time is the best of these, which also leaves out compiling
+REPEATS = 3  # each CPU time is the best of these, which also leaves out compiling
 
 
 def folds(count, y, groups, seed):
@@ -44,7 +46,7 @@ def standardised(X):
 
 
 def seconds(work):
-    return min(timeit.repeat(work, number=1, repeat=REPEATS))
+    return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=REPEATS))
 
 
 def glmnet_seconds(Z, y, splits):
@@ -55,7 +57,8 @@ def glmnet_seconds(Z, y, splits):
         table = Path(folder, "table")
         np.vstack([fold_ids, y, Z.T]).tofile(table)
         command = ["Rscript", Path(__file__).with_suffix(".R"), table, str(len(y)), str(REPEATS)]
-        return float(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout)
+        one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+        return float(subprocess.run(command, env=one_thread, check=True, stdout=subprocess.PIPE, text=True).stdout)
 
 
 def skglm_seconds(Z, y, splits):
@@ -98,7 +101,7 @@ def speed():
         ours = seconds(lambda X=X, whole=whole: Engine(X).solve([whole]))
         theirs = [timer(standardised(X), whole.targets[:, 0], whole.splits) for timer in rivals.values()]
         ratios.append(np.divide(theirs, ours))
-        cells = [f"{1e3 * time:,.0f} ms ({time / ours:.0f}x)" for time in theirs]
+        cells = [f"{1e3 * taken:,.0f} ms ({taken / ours:.0f}x)" for taken in theirs]
         print_row(name, f"{X.shape[0]} x {X.shape[1]:,}", f"{1e3 * ours:.1f} ms", *cells)
     print_row("Geometric mean", "", "", *(f"{ratio:.0f}x" for ratio in gmean(ratios)))
 

@@ -67,14 +67,14 @@ def aligned_zeros(height: int, width: int) -> Floats:
 
 class _Vector(types.Type):
     def __init__(self, name: str, layout: ir.VectorType) -> None:
-        super().__init__(name)  # type: ignore[no-untyped-call]
+        super().__init__(name)
         self.layout = layout
 
 
 @register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: _Vector) -> None:
-        super().__init__(manager, vector, vector.layout)
+        super().__init__(manager, vector, vector.layout)  # type: ignore[no-untyped-call]
 
 
 _lanes, _mask = _Vector("Lanes", _FLOATS), _Vector("LaneMask", _FLAGS)
