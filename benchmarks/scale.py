@@ -44,9 +44,7 @@ def measure(study, n, p, method):
 
 
 def main():
-    print(
-        "| Study | Method | Seconds | Iterations | Peak GB | Allowed GB | Planted (of 5) in markers | Time against a tenth of the features |"
-    )
+    print("| Study | Method | Seconds | Iterations | Peak GB | Allowed GB | Planted in markers | Time ratio |")
     print("|---" * 8 + "|")
     for study in sys.argv[1:] or STUDIES:
         n, p = STUDIES[study]

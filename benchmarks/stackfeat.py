@@ -73,16 +73,14 @@ def main():
     sets = {"simulated 122 x 332": (paper.X, (paper.obs["label"] == "case").to_numpy(int), None)} | benchmark_sets()
     validated_run(*sets["metab_gastric"], 1)  # loads the kernels
     print(
-        "| Set | Iterations | biofs, s | Plain, s | Ratio | Run with evaluation, two threads, s | 12 plain iterations, s "
+        "| Set | Iterations | biofs, s | Plain, s | Ratio | With evaluation, two threads, s | 12 plain iterations, s "
         "| Two threads: run | Two threads: with evaluation |\n|---|---|---|---|---|---|---|---|---|"
     )
     ratios = []
     for name, (X, y, groups) in sets.items():
         selector = bf.StackFeat(n_jobs=1)
         with threadpool_limits(1):
-            plain = (
-                seconds(plain_stackfeat, X, y, groups, plain_iterations) / plain_iterations if plain_iterations else 1
-            )
+            plain = seconds(plain_stackfeat, X, y, groups, plain_iterations) / plain_iterations
         one, two = (seconds(selector.set_params(n_jobs=n).fit, X, y, groups, repeats=2) for n in (1, 2))
         whole_one, whole_two = (seconds(validated_run, X, y, groups, n) for n in (1, 2))
         ratios.append((plain * selector.n_iter_ / one, one / two, whole_one / whole_two))

@@ -30,6 +30,8 @@ class Reading:
     "The supplementary file of a GEO series to take the values from."
     item: str | None = None
     "The worksheet, or the object in an .rda file."
+    annotation: Several = None
+    "Numeric columns of a table that describe the samples, and so are no features."
 
     def given(self) -> dict[str, Any]:
         return _given(self)

@@ -61,7 +61,7 @@ class _Bars:
             self.clear()
             self.display.start()
             self.task, self.tenth = task, -1
-            self.bar = self.display.add_task(plain(task).plain, total=total, completed=done, count="")
+            self.bar = self.display.add_task(plain(task).plain, total=total, completed=int(done), count="")
         count = f"{done:,.0f}/{total:,.0f}" if total else f"{done:,.0f}" if done else ""
         self.display.update(self.bar, completed=done, total=total, count=count)
         if not errors.is_terminal and (tenth := int(10 * done / total) if total else 0) > self.tenth:
@@ -94,7 +94,8 @@ def attended(work: Callable[[], None]) -> None:
     def attempt() -> None:
         try:
             with progress.listening(_bars):
-                outcome.set_result(work())
+                work()
+            outcome.set_result(None)
         except BaseException as error:
             outcome.set_exception(error)
 

@@ -152,16 +152,12 @@ def predictions(panel: Panel, scores: pd.DataFrame, validation: dict[str, Any] |
         _say(f"{opening}: {panel.kind.metric_label} {interval(validation, 'score')}.", "bold")
         _say(f"On {validation['n_samples']:,} new samples: {validation['outcome']}.")
         if "sensitivity" in validation:
+            slope = "undefined" if pd.isna(slope := validation["calibration_slope"]) else f"{slope:.2f} (1 is ideal)"
             _say(
-                "At the frozen threshold of {threshold:.2f}, sensitivity is {sensitivity:.0%} and specificity "
-                "{specificity:.0%}.\nCalibration: Brier score {brier:.3f}; {expected_share:.0%} cases expected and "
-                "{observed_share:.0%} observed; slope {slope}.".format(
-                    threshold=panel.contents.threshold,
-                    slope="undefined"
-                    if pd.isna(slope := validation["calibration_slope"])
-                    else f"{slope:.2f} (1 is ideal)",
-                    **validation,
-                )
+                f"At the frozen threshold of {panel.contents.threshold:.2f}, sensitivity is "
+                f"{validation['sensitivity']:.0%} and specificity {validation['specificity']:.0%}.\n"
+                f"Calibration: Brier score {validation['brier']:.3f}; {validation['expected_share']:.0%} cases "
+                f"expected and {validation['observed_share']:.0%} observed; slope {slope}."
             )
         for name in ("accuracy", "correlation"):
             if name in validation:

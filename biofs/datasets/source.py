@@ -45,9 +45,8 @@ class Source:
             adata = EXAMPLES[self.data]()
         else:
             path = str(Path(self.data, RUN_FILE)) if Path(self.data, RUN_FILE).is_file() else self.data
-            adata = io.read(
-                path, annotation=[*annotation, *(each.partition("=")[0] for each in self.where)], **self.reading
-            )
+            named = [*self.reading.get("annotation", ()), *annotation, *(each.partition("=")[0] for each in self.where)]
+            adata = io.read(path, **self.reading | {"annotation": named})
         if self.where:
             adata = where(adata, *self.where)
         if self.pattern:

@@ -18,7 +18,9 @@ from ._performance import predictions as predictions
 from ._performance import sizes as sizes
 from ._plotting import cutoffs as cutoffs
 from ._plotting import distributions as distributions
+from ._plotting import gene_symbols as gene_symbols
 from ._plotting import marker_stability as marker_stability
+from ._plotting import mean_predictions as mean_predictions
 from ._recipe import command as command
 from ._recipe import python as python
 from ._record import run as run

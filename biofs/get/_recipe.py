@@ -62,6 +62,7 @@ def python(adata: AnnData, key: str | None = None) -> str:
             *outcome,
             *(name for option in ("groups", "batch", "covariates") for name in as_list(settings.get(option))),
         ]
+        used += [*source.reading.get("annotation", ())]
         used += [condition.partition("=")[0] for condition in source.where]
         lines.append(f"adata = {_call('bf.read', [source.data], source.reading | {'annotation': used})}")
     if source and source.where:

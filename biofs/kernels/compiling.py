@@ -24,7 +24,7 @@ class _Notice(event.Listener):
 
 
 def prepare_compiler() -> None:
-    event.register("numba:compile", _Notice())  # type: ignore[no-untyped-call]
+    event.register("numba:compile", _Notice())
     # numba caches beside the source, or else under the home folder, and refuses to import when it can do neither.
     places = (Path(__file__).parent, Path.home())
     if not getattr(config, "CACHE_DIR", "") and not any(os.access(place, os.W_OK) for place in places):

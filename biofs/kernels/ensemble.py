@@ -34,7 +34,7 @@ def _random_split(
     best_feature, best_cut, best_purity = -1, 0.0, -1.0
     for drawn in range(k):
         pick = drawn + int(rng.random() * (k - drawn))
-        feature = features[pick]
+        feature = int(features[pick])
         features[pick] = features[drawn]
         features[drawn] = feature
         low, high = np.inf, -np.inf

@@ -20,7 +20,7 @@ def _objective(linear: Floats, y: Floats, penalties: Floats, coefficients: Float
 def ridge_logistic(design: Floats, y: Floats, penalties: Floats) -> Floats:
     """Minimise the summed log loss plus `penalties[j] / 2` times each squared coefficient."""
     n, k = design.shape
-    coefficients = np.zeros(k)
+    coefficients: Floats = np.zeros(k)
     linear = np.zeros(n)
     weighted = np.empty((k, n))
     best = _objective(linear, y, penalties, coefficients)

@@ -140,7 +140,7 @@ class Binary(Multiclass):
 
     def describe(self) -> str:
         control, case = self._counted()
-        return f"{case} as cases against {control} as controls"
+        return f"case {case} against control {control}"
 
     @staticmethod
     def link(linear: Floats) -> Floats:

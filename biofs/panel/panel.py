@@ -206,4 +206,4 @@ def _positions(features: pd.Index, names: list[str], role: str) -> Ints:
             f"The data lack {len(missing):,} of the panel's {len(names):,} {role}: {listing(missing, 20)}. "
             "Features are found by name, so check that both use the same ids."
         )
-    return present[positions]
+    return np.asarray(present[positions])

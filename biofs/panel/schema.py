@@ -78,8 +78,8 @@ class PanelFile(Strict):
             "the kind of outcome is unknown": outcome.kind not in KINDS,
             "each target needs one intercept, and one coefficient in each term": not n_targets
             or any(
-                len(each) != n_targets
-                for each in (outcome.targets, self.intercept, *(t.coefficients for t in self.terms))
+                count != n_targets
+                for count in (len(outcome.targets), len(self.intercept), *(len(t.coefficients) for t in self.terms))
             ),
             "a threshold belongs to exactly two classes": (self.threshold is not None) != (outcome.kind == "binary")
             or (outcome.kind == "binary" and len(outcome.names) != 2),

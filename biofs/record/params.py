@@ -25,8 +25,10 @@ def encode(value: Any) -> Any:
         return [encode(each) for each in value]
     if isinstance(value, dict) and all(isinstance(name, str) for name in value):
         return {name: encode(each) for name, each in value.items()}
-    if isinstance(value, BaseEstimator) and _known_estimators().get(type(value).__name__) is type(value):
-        return {"$estimator": type(value).__name__, "params": encode(value.get_params(deep=False))}
+    if isinstance(value, BaseEstimator):
+        name, params = type(value).__name__, value.get_params(deep=False)
+        if _known_estimators().get(name) is type(value):
+            return {"$estimator": name, "params": encode(params)}
     return {"$object": getattr(value, "__name__", type(value).__name__)}
 
 

@@ -88,7 +88,7 @@ def feature_positions(var: pd.DataFrame, names: list[str]) -> Ints:
     """Where these features are, by id or else by a gene symbol that only one feature has."""
     positions = var.index.get_indexer(names)
     for index in np.flatnonzero(positions < 0):
-        matches = np.flatnonzero(var["symbol"] == names[index]) if "symbol" in var else []
+        matches = np.flatnonzero(var["symbol"] == names[index]) if "symbol" in var else positions[:0]
         if len(matches) > 1:
             raise InputError(f"{names[index]!r} is the symbol of {listing(var.index[matches])}. Name one of these.")
         if not len(matches):

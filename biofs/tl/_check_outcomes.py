@@ -21,6 +21,7 @@ CLINICAL_WORDS = vocabulary("treatment tissue type stage grade histology genotyp
 BOOKKEEPING_WORDS = vocabulary(
     "split fold replicate rep n total pct percent counts reads rin lib library contact channel row title description"
 )
+LONGEST_LABEL = 120  # longer text is a description, from which --pattern can take a class
 
 
 class Candidate(NamedTuple):
@@ -90,6 +91,8 @@ def _is_event_of(event: frozenset[str], time: frozenset[str], endpoint: frozense
 
 def _single(obs: pd.DataFrame, column: Column) -> Candidate | None:
     name = column.name
+    if column.numbers is None and obs[name].astype(str).str.len().median() > LONGEST_LABEL:
+        return None
     if column.numbers is not None and column.is_measured:
         known = column.numbers[np.isfinite(column.numbers)]
         strays = column.n_known - len(known)

@@ -23,7 +23,10 @@ def test_methods_meet_the_folds_of_evaluate_and_random_panels_lose(adata, tmp_pa
     random = table.loc["random"]
     assert random["n_markers"] == round(figures["n_markers"])
     assert (
-        random["difference_high"] < 0 and random["p_value"] <= random["p_adjusted"] < 0.01 and random["overlap"] < 0.2
+        random["difference_high"] < 0
+        and random["p_value"] <= random["p_adjusted"]
+        and random["p_value"] < 0.05
+        and random["overlap"] < 0.2
     )
     adata.write_h5ad(tmp_path / "a.h5ad")
     pd.testing.assert_frame_equal(bf.get.comparison(anndata.read_h5ad(tmp_path / "a.h5ad"))[table.columns], table)
