@@ -5,17 +5,17 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from textual.app import App
+from textual.binding import Binding, BindingType
+from textual.theme import Theme
+
+from biofs.base.files import discard_drafts
 from biofs.tui.background import is_working
 from biofs.tui.screens.base import Page
 from biofs.tui.screens.dialogs import Confirm
 from biofs.tui.screens.help import Help
 from biofs.tui.screens.open import OpenScreen
 from biofs.tui.text import printable
-from textual.app import App
-from textual.binding import Binding, BindingType
-from textual.theme import Theme
-
-from biofs.base.files import discard_drafts
 
 if TYPE_CHECKING:
     from biofs.datasets.source import Source

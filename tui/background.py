@@ -4,9 +4,11 @@ Textual's own thread workers are joined when the app ends, so quitting would wai
 """
 
 import asyncio
+import gc
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import cache
 from importlib import import_module
 from typing import TypeVar
 
@@ -54,6 +56,7 @@ def is_working() -> bool:
     return any(thread.name == THREAD_NAME for thread in threading.enumerate())
 
 
+@cache
 def import_libraries() -> None:
     """Load the scientific stack, which takes seconds, so that the first screen need not wait for it."""
     with _importing:
@@ -62,3 +65,4 @@ def import_libraries() -> None:
         for package in map(import_module, ("biofs.get", "biofs.tl")):
             for name in package.__all__:
                 getattr(package, name)
+    gc.freeze()  # or each full collection would walk those modules, and hold up a key

@@ -10,12 +10,12 @@ from functools import cached_property
 from typing import Any
 
 from anndata import AnnData
-from biofs.tui.text import METHOD_NAMES
 
 from biofs import get, tl
 from biofs.base.errors import InputError
 from biofs.record import Comparison, Run, read_comparison
 from biofs.record.replay import selector_of, study_of
+from biofs.tui.text import METHOD_NAMES
 
 
 def fork(adata: AnnData) -> AnnData:

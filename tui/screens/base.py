@@ -5,13 +5,13 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
-from biofs.tui.background import Result, in_background
-from biofs.tui.screens.dialogs import Notice
-from biofs.tui.widgets.status import StatusBar
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from biofs.base.errors import InputError
+from biofs.tui.background import Result, in_background
+from biofs.tui.screens.dialogs import Notice
+from biofs.tui.widgets.status import StatusBar
 
 if TYPE_CHECKING:
     from biofs.tui.app import BiofsApp

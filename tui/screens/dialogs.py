@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, TypeVar
 
-from biofs.tui.text import MUTED, Piece, line, plain
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -11,6 +10,8 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.events import Key
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Label, OptionList, SelectionList, Static
+
+from biofs.tui.text import MUTED, Piece, line, plain
 
 Answer = TypeVar("Answer")
 

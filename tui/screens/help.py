@@ -1,10 +1,11 @@
 """The keys, and the ideas behind the views."""
 
-from biofs.tui.screens.dialogs import Reading
-from biofs.tui.text import KEY, plain
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Static
+
+from biofs.tui.screens.dialogs import Reading
+from biofs.tui.text import KEY, plain
 
 KEYS = {
     "← →": "Step. Past the last iteration, → computes one more.",

@@ -5,17 +5,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from biofs.tui.background import import_libraries, in_background
-from biofs.tui.screens.base import Page
-from biofs.tui.screens.dialogs import Pick
-from biofs.tui.text import KEY, MUTED, line, printable
-from biofs.tui.widgets.status import StatusBar, TitleBar
 from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
+from textual.suggester import Suggester
 from textual.widgets import DirectoryTree, Footer, Input, Label, OptionList, Static
 from textual.widgets.option_list import Option
+
+from biofs.tui.background import import_libraries, in_background
+from biofs.tui.screens.base import Page
+from biofs.tui.screens.dialogs import Pick
+from biofs.tui.text import KEY, MUTED, WARN, line, printable
+from biofs.tui.widgets.status import StatusBar, TitleBar
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -31,6 +33,35 @@ FIELDS = {
     "samples": ("Sample sheet", "optional: a table that holds the outcome"),
     "outcome": ("Outcome", "optional: a column of numbers that is no feature"),
 }
+HINT = line(
+    ("enter", KEY),
+    " opens; ",
+    ("tab", KEY),
+    " moves on; ",
+    ("→", KEY),
+    " completes a path; ",
+    ("ctrl+q", KEY),
+    " quits.",
+)
+
+
+class Paths(Suggester):
+    """Completes a path as it is typed."""
+
+    def __init__(self) -> None:
+        super().__init__(use_cache=False, case_sensitive=True)
+
+    async def get_suggestion(self, value: str) -> str | None:
+        folder, slash, start = value.rpartition("/")
+        try:
+            names = (
+                path.name + "/" * path.is_dir()
+                for path in Path(folder + slash).expanduser().iterdir()
+                if path.name.startswith(start)
+            )
+            return folder + slash + min(names)
+        except (OSError, ValueError, RuntimeError):  # no such folder, no match, or no such user
+            return None
 
 
 class Files(DirectoryTree):
@@ -49,6 +80,7 @@ class OpenScreen(Page):
     def __init__(self, source: "Source | None", settings: dict[str, Any]) -> None:
         super().__init__()
         self._source, self._settings = source, settings
+        self._lacks_sheet: str | None = None  # the data that were read last, if they came with no annotation
 
     def compose(self) -> ComposeResult:
         yield TitleBar("Choose markers, and see which of them hold")
@@ -62,14 +94,16 @@ class OpenScreen(Page):
                 for name, (label, hint) in FIELDS.items():
                     with Horizontal(classes="field"):
                         yield Label(label)
-                        yield Input(placeholder=hint, id=name, compact=True)
+                        yield Input(
+                            placeholder=hint, id=name, compact=True, suggester=None if name == "outcome" else Paths()
+                        )
                 yield Static(line(("Or pick a file:", MUTED)), id="browse")
                 yield Files(Path.cwd())
         yield StatusBar()
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
-        self.status.hint = line(("enter", KEY), " opens; ", ("tab", KEY), " moves to the next field.")
+        self.status.hint = HINT
         if self._source:
             self.query_one("#data", Input).value = self._source.data
             self.query_one("#samples", Input).value = str(self._source.reading.get("samples", ""))
@@ -84,7 +118,10 @@ class OpenScreen(Page):
 
     @on(DirectoryTree.FileSelected)
     def _open_file(self, event: DirectoryTree.FileSelected) -> None:
-        self.query_one("#data", Input).value = str(event.path.relative_to(Path.cwd()))
+        field = "samples" if self._lacks_sheet == self._typed("data") else "data"
+        if field == "data":
+            self.query_one("#samples", Input).clear()
+        self.query_one(f"#{field}", Input).value = str(event.path.relative_to(Path.cwd()))
         self._open_typed()
 
     @on(Input.Submitted)
@@ -104,7 +141,11 @@ class OpenScreen(Page):
         from biofs.io import ChoiceNeeded
 
         is_given = self._source is not None and self._source.data == data
-        source = self._source if self._source and is_given else Source(str(Path(data).expanduser()))
+        source = (
+            self._source
+            if self._source and is_given
+            else Source(str(Path(data).expanduser()) if data.startswith("~") else data)
+        )
         settings = dict(self._settings) if is_given else {}
         if with_fields:
             reading = {name: value for name, value in source.reading.items() if name != "samples"}
@@ -123,14 +164,25 @@ class OpenScreen(Page):
                 if answer is None:
                     return
                 source = replace(source, reading=source.reading | {question.option: answer})
-        await self._show(adata, source, settings)
+        self._lacks_sheet, self.status.hint = None, HINT
+        if adata.obs.columns.empty:
+            self._ask_for_sheet(data, adata)
+        else:
+            await self._show(adata, source, settings)
+
+    def _ask_for_sheet(self, data: str, adata: "AnnData") -> None:
+        self._lacks_sheet = data
+        self.query_one("#samples").focus()
+        self.status.hint = line(
+            (f"{adata.n_obs:,} samples, but no outcome.", f"bold {WARN}"),
+            " Give a sample sheet, or name the outcome's column.",
+        )
 
     async def _show(self, adata: "AnnData", source: "Source", settings: dict[str, Any]) -> None:
+        from biofs import get
         from biofs.tui.runs import Snapshot
         from biofs.tui.screens.run import RunScreen
         from biofs.tui.screens.study import StudyScreen
-
-        from biofs import get
 
         keys = [] if settings or source.where else get.runs(adata)
         if len(keys) > 1:

@@ -3,11 +3,12 @@
 import asyncio
 from typing import ClassVar
 
+from textual.binding import Binding, BindingType
+
 from biofs.tui.runs import Plan, Snapshot, Stream
 from biofs.tui.screens.base import Page
 from biofs.tui.screens.dialogs import Confirm
 from biofs.tui.widgets.timeline import Timeline
-from textual.binding import Binding, BindingType
 
 PLAY_SECONDS = 0.6
 

@@ -2,14 +2,14 @@
 
 from typing import ClassVar
 
-from biofs.tui.runs import Snapshot
-from biofs.tui.screens.dialogs import Reading
-from biofs.tui.text import KEY, lines, plain
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Button, Static
 
 from biofs import get
+from biofs.tui.runs import Snapshot
+from biofs.tui.screens.dialogs import Reading
+from biofs.tui.text import KEY, lines, plain
 
 
 class Recipe(Reading):

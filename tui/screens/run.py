@@ -5,6 +5,17 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widget import Widget
+from textual.widgets import ContentSwitcher, Footer, Tab, Tabs
+
+from biofs import get, io, results
+from biofs.base.errors import InputError
+from biofs.datasets.source import Source
+from biofs.evaluation.methods import DEFAULT_METHODS, METHODS
 from biofs.tui.runs import Plan, Snapshot
 from biofs.tui.screens.dialogs import Ask, Confirm, PickSeveral
 from biofs.tui.screens.player import Player
@@ -22,16 +33,6 @@ from biofs.tui.widgets.table import Table
 from biofs.tui.widgets.thresholds import Thresholds
 from biofs.tui.widgets.timeline import Timeline
 from biofs.tui.widgets.view import View
-from textual import on
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.content import Content
-from textual.widgets import ContentSwitcher, Footer, Tab, Tabs
-
-from biofs import get, io, results
-from biofs.base.errors import InputError
-from biofs.datasets.source import Source
-from biofs.evaluation.methods import DEFAULT_METHODS, METHODS
 
 FIRST_VIEWS: dict[str, type[View]] = {"stackfeat": Iterations, "hcvr": Thresholds}
 
@@ -57,6 +58,7 @@ class RunScreen(Player):
         kinds = [FIRST_VIEWS.get(method), Stability, Marker, Performance, Sizes, Comparison]
         self.views = [kind(id=kind.__name__.lower()) for kind in kinds if kind]
         self.view = self.views[0]
+        self._first_stop: Widget | None = None
 
     @property
     def is_unsaved(self) -> bool:
@@ -91,10 +93,10 @@ class RunScreen(Player):
             self.view.sync(run, self.position)
         except Exception as error:
             self.report(error)
-        if switcher.current != self.view.id:
-            switcher.current = self.view.id
-            tables = (table for table in self.view.query(Table) if table.has_class("leading", "pane"))
-            self.set_focus(next(tables, None))
+        switcher.current = self.view.id
+        if self.view.first_stop is not self._first_stop:
+            self._first_stop = self.view.first_stop
+            self.set_focus(self._first_stop)
 
     def _hint(self) -> Content:
         def press(key: str, text: str) -> Content:
@@ -107,8 +109,12 @@ class RunScreen(Player):
         if run.stop is None and run.record.evaluation is None:
             return line(press("→", "next iteration"), press("space", "play"), press("End", "run to convergence"))
         if run.record.evaluation is None:
-            size = counted(len(run.record.markers), "marker")
-            return line((f"{size}, not yet tested. ", MUTED), press("e", "scores the method on held-out patients."))
+            size = (
+                f"{counted(len(run.record.markers), 'marker')}, not yet tested"
+                if run.record.markers
+                else "The panel is empty"
+            )
+            return line((f"{size}. ", MUTED), press("e", "scores the method on held-out patients."))
         if isinstance(self.view, Performance):
             return line(press("p", "permutation test"), press("c", "compare methods"), press("n", "new run"))
         return line((run.verdict[0], WARN if run.is_doubtful else MUTED))

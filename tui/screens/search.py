@@ -3,18 +3,18 @@
 from functools import partial
 from typing import ClassVar
 
-from biofs.tui.background import in_background
-from biofs.tui.runs import Snapshot
-from biofs.tui.screens.dialogs import Dialog
-from biofs.tui.text import GOOD, plain
-from biofs.tui.widgets.table import Column, Table
-from biofs.tui.widgets.view import names, records
 from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input, Static
 
 from biofs import get
+from biofs.tui.background import in_background
+from biofs.tui.runs import Snapshot
+from biofs.tui.screens.dialogs import Dialog
+from biofs.tui.text import GOOD, plain
+from biofs.tui.widgets.table import Column, Table
+from biofs.tui.widgets.view import names, records
 
 
 class Search(Dialog[str]):

@@ -7,17 +7,6 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from anndata import AnnData
-from biofs.tui.background import in_background
-from biofs.tui.runs import Plan, Snapshot
-from biofs.tui.screens.base import Page
-from biofs.tui.screens.dialogs import Ask, Pick
-from biofs.tui.screens.open import annotation
-from biofs.tui.screens.run import RunScreen
-from biofs.tui.text import BAD, GOOD, KEY, MUTED, WARN, line, lines
-from biofs.tui.widgets.options import HINTS, Options
-from biofs.tui.widgets.status import StatusBar, TitleBar
-from biofs.tui.widgets.table import Column, Row, Table, words
-from biofs.tui.widgets.view import SETTLE_SECONDS, records
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -31,10 +20,21 @@ from biofs.base.errors import InputError
 from biofs.datasets.source import Source
 from biofs.get._browsing import design
 from biofs.study.settings import as_list
+from biofs.tui.background import in_background
+from biofs.tui.runs import Plan, Snapshot
+from biofs.tui.screens.base import Page
+from biofs.tui.screens.dialogs import Ask, Pick
+from biofs.tui.screens.open import annotation
+from biofs.tui.screens.run import RunScreen
+from biofs.tui.text import BAD, GOOD, KEY, MUTED, WARN, line, lines
+from biofs.tui.widgets.options import HINTS, Options
+from biofs.tui.widgets.status import StatusBar, TitleBar
+from biofs.tui.widgets.table import Column, Row, Table, words
+from biofs.tui.widgets.view import SETTLE_SECONDS, records
 
 NO_OUTCOME = (
-    "No column could be an outcome. Press o to open the data with a sample sheet, or to name an outcome that holds "
-    "numbers. Press l to take labels from a column of text."
+    "No column looks like an outcome. Press l to take labels from a column of text, or o to go back and give a "
+    "sample sheet or name the outcome."
 )
 
 
@@ -97,11 +97,11 @@ class StudyScreen(Page):
             Column("", lambda row, _: row["description"], 30, 300),
         ]
         table = self.query_one(Outcomes)
-        table.styles.height = len(rows) + 3 if rows else 4
+        table.styles.height = len(rows) + 3 if rows else 5
         table.show("What should the markers predict?", rows, columns, NO_OUTCOME)
         if rows:
             self.query_one(Options).show(rows[0])
-        self.query_one("#form").disabled = not rows
+        self.query_one("#form").display = bool(rows)
         self._recheck()
 
     @on(Table.Highlighted)

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from biofs.tui.text import MAIN, MUTED, Piece, line, printable
 from rich.markup import escape
 from textual.app import ComposeResult
 from textual.color import Color
 from textual.containers import Vertical
 from textual.widgets import Static
 from textual_plot import HiResMode, NumericAxisFormatter, PlotWidget
+
+from biofs.tui.text import MAIN, MUTED, Piece, line, printable
 
 Limits = tuple[float, float]
 LINES = {"line": ("⠒⠒", HiResMode.BRAILLE), "thick": ("▄▄", HiResMode.QUADRANT)}

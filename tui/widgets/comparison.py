@@ -2,13 +2,13 @@
 
 import math
 
-from biofs.tui.text import GOOD, KEY, MUTED, WARN, Piece, line, lines
-from biofs.tui.widgets.table import Column, Row, Table, figure, words
-from biofs.tui.widgets.view import Invitation, View, records, score_columns
 from textual.app import ComposeResult
 from textual.widgets import Static
 
 from biofs import get
+from biofs.tui.text import GOOD, KEY, MUTED, WARN, Piece, line, lines
+from biofs.tui.widgets.table import Column, Row, Table, figure, words
+from biofs.tui.widgets.view import Invitation, View, records, score_columns
 
 LEVEL = 0.05
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from biofs.tui.text import ACCENT, BAD, GOOD, MUTED, WARN, bar, counted, line, lines, number
-from biofs.tui.widgets.chart import Chart, Series, level
-from biofs.tui.widgets.table import Column, Row, Table, figure, words
-from biofs.tui.widgets.view import View, names, records
 from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
 from biofs import get
+from biofs.tui.text import ACCENT, BAD, GOOD, MUTED, WARN, bar, counted, line, lines, number
+from biofs.tui.widgets.chart import Chart, Series, level
+from biofs.tui.widgets.table import Column, Row, Table, figure, words
+from biofs.tui.widgets.view import View, names, records
 
 MOVES = {"entered": ("+ entered", GOOD), "left": ("− left", BAD), "stayed": ("", "")}
 HOW_IT_WORKS = (
@@ -21,7 +21,7 @@ HOW_IT_WORKS = (
 
 
 class Iterations(View):
-    LABEL, FOLLOWS_STEPS = "Iterations", True
+    LABEL, FOLLOWS_STEPS, FOCUS = "Iterations", True, "#panel"
 
     def compose(self) -> ComposeResult:
         with Horizontal(id="lists"):

@@ -4,11 +4,6 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from biofs.tui.runs import Snapshot
-from biofs.tui.text import ACCENT, GOOD, MAIN, MUTED, bar, counted, line, lines
-from biofs.tui.widgets.chart import Chart, Series
-from biofs.tui.widgets.table import Column, Row, Table, figure
-from biofs.tui.widgets.view import View, named, names, records
 from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
@@ -16,6 +11,11 @@ from textual.widgets import Static
 
 from biofs import get
 from biofs.get._record import symbols
+from biofs.tui.runs import Snapshot
+from biofs.tui.text import ACCENT, GOOD, MAIN, MUTED, bar, counted, line, lines
+from biofs.tui.widgets.chart import Chart, Series
+from biofs.tui.widgets.table import Column, Row, Table, figure
+from biofs.tui.widgets.view import View, named, names, records
 
 RUNNERS_UP, NEIGHBOURS, FEW_SAMPLES = 20, 15, 200
 GOLDEN = 0.618033988749895  # its multiples spread evenly, so the jitter needs no random numbers

@@ -3,9 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from biofs.tui.screens.dialogs import PickSeveral
-from biofs.tui.text import METHOD_NAMES, plain
-from biofs.tui.widgets.table import Row
 from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
@@ -15,6 +12,9 @@ from textual.widgets import Button, Input, Label, Select
 
 from biofs.base.errors import InputError
 from biofs.study.settings import as_list
+from biofs.tui.screens.dialogs import PickSeveral
+from biofs.tui.text import METHOD_NAMES, plain
+from biofs.tui.widgets.table import Row
 
 AUTO, OTHERS = "auto", "others"
 KINDS = {"multiclass": "classes", "continuous": "a measurement"}

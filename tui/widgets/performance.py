@@ -3,16 +3,16 @@
 import math
 
 import numpy as np
-from biofs.tui.text import ACCENT, GOOD, MAIN, MUTED, WARN, counted, line, lines, number
-from biofs.tui.widgets.chart import Chart, Series, level
-from biofs.tui.widgets.table import Column, Row, Table, words
-from biofs.tui.widgets.view import Invitation, View, records
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import Digits, Static
 
 from biofs import get
 from biofs.outcomes import Binary, Multiclass, Survival
+from biofs.tui.text import ACCENT, GOOD, MAIN, MUTED, WARN, counted, line, lines, number
+from biofs.tui.widgets.chart import Chart, Series, level
+from biofs.tui.widgets.table import Column, Row, Table, words
+from biofs.tui.widgets.view import Invitation, View, records
 
 UNIT = (0.0, 1.0)
 CLASS_STYLES = (MAIN, ACCENT, GOOD, WARN)
@@ -28,7 +28,7 @@ def invitation_to_evaluate(opening: str) -> Invitation:
 
 
 class Performance(View):
-    LABEL = "Performance"
+    LABEL, FOCUS = "Performance", "#held-out"
 
     def compose(self) -> ComposeResult:
         with Horizontal():

@@ -3,16 +3,16 @@
 from functools import partial
 
 import pandas as pd
-from biofs.tui.text import ACCENT, GOOD, MUTED, WARN, Piece
-from biofs.tui.widgets.chart import Chart, Series
-from biofs.tui.widgets.performance import invitation_to_evaluate
-from biofs.tui.widgets.table import Column, Row, Table, figure, words
-from biofs.tui.widgets.view import View, named, names, records, score_columns
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from biofs import get
 from biofs.get._record import symbols
+from biofs.tui.text import ACCENT, GOOD, MUTED, WARN, Piece
+from biofs.tui.widgets.chart import Chart, Series
+from biofs.tui.widgets.performance import invitation_to_evaluate
+from biofs.tui.widgets.table import Column, Row, Table, figure, words
+from biofs.tui.widgets.view import View, named, names, records, score_columns
 
 LEAST_CORRELATION = 0.7
 

@@ -2,10 +2,6 @@
 
 from collections.abc import Sequence
 
-from biofs.tui.text import ACCENT, KEY, MAIN, MUTED, WARN, Piece, counted, line, lines, share_bar
-from biofs.tui.widgets.chart import Chart, Series
-from biofs.tui.widgets.table import Column, Row, Table, figure
-from biofs.tui.widgets.view import View, names, records
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.content import Content
@@ -14,6 +10,10 @@ from textual.widgets import Static
 from biofs import get
 from biofs.get._browsing import kept
 from biofs.get._record import symbols
+from biofs.tui.text import ACCENT, KEY, MAIN, MUTED, WARN, Piece, counted, line, lines, share_bar
+from biofs.tui.widgets.chart import Chart, Series
+from biofs.tui.widgets.table import Column, Row, Table, figure
+from biofs.tui.widgets.view import View, names, records
 
 WIDEST_CELL = 3
 PERCENT = (-3.0, 103.0)
@@ -74,8 +74,7 @@ class Stability(View):
             columns += [figure("relevance", "relevance", ".3f", spare=1)]
         columns += [rule, Column("across patients\nouter folds", _across_patients, 15, 36)]
         title = f"The run's panel: {counted(len(run.record.markers), 'marker')}"
-        empty = " ".join(each for each in run.verdict if "empty" in each)
-        self.query_one(Table).show(title, self._rows, columns, empty)
+        self.query_one(Table).show(title, self._rows, columns, "No feature was ever in the panel.")
 
     def _window(self, width: int) -> tuple[range, int]:
         """The steps that fit around the current one, and the width of each."""
@@ -107,7 +106,8 @@ class Stability(View):
         return line(share_bar(row["frequency"], width - 8).truncate(width - 8, pad=True), sign, " ", doubt)
 
     def _key(self) -> Content:
-        evaluation, rows = self.run.record.evaluation, []
+        evaluation = self.run.record.evaluation
+        rows = [line((each, f"bold {WARN}")) for each in self.run.verdict if each.startswith("The panel is empty")]
         if self.run.iterates:
             seeds = "the same patients, reshuffled. How many folds chose it, and agreed on its sign."
             doubt = line(" ", ("~", f"bold {WARN}"), " borderline: another seed may decide otherwise.")

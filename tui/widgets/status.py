@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from biofs.tui.text import ACCENT, KEY, MUTED, bar, line
 from textual.content import Content
 from textual.reactive import reactive
 from textual.widget import Widget
 
 from biofs.base.progress import Listener
+from biofs.tui.text import ACCENT, KEY, MUTED, bar, line
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 

@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from biofs.tui.text import MUTED, Piece, line, number, plain
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.content import Content
@@ -17,6 +16,8 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.visual import Visual
+
+from biofs.tui.text import MUTED, Piece, line, number, plain
 
 Row = Mapping[str, Any]
 GAP = 1

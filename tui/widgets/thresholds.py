@@ -1,14 +1,14 @@
 """One HCVR threshold: who reaches it, who wins the vote, and how well the winners score."""
 
-from biofs.tui.text import ACCENT, BAD, GOOD, MUTED, WARN, bar, counted, line, lines, number
-from biofs.tui.widgets.chart import Chart, Series
-from biofs.tui.widgets.table import Column, Table, figure
-from biofs.tui.widgets.view import View, names, records
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widgets import Static
 
 from biofs import get
+from biofs.tui.text import ACCENT, BAD, GOOD, MUTED, WARN, bar, counted, line, lines, number
+from biofs.tui.widgets.chart import Chart, Series
+from biofs.tui.widgets.table import Column, Table, figure
+from biofs.tui.widgets.view import View, names, records
 
 
 class Thresholds(View):

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from biofs.tui.runs import Snapshot
-from biofs.tui.text import ACCENT, GOOD, KEY, MAIN, MUTED, WARN, line, place
 from textual import events
 from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
+
+from biofs.tui.runs import Snapshot
+from biofs.tui.text import ACCENT, GOOD, KEY, MAIN, MUTED, WARN, line, place
 
 LABEL_WIDTH, STATE_WIDTH = 23, 27
 

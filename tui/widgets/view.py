@@ -5,13 +5,15 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import pandas as pd
+from textual.app import ComposeResult
+from textual.containers import Container, Vertical
+from textual.widget import Widget
+from textual.widgets import Button, Static
+
 from biofs.tui.background import Result, in_background
 from biofs.tui.runs import Snapshot
 from biofs.tui.text import MUTED, Piece, interval_bar, line, lines
 from biofs.tui.widgets.table import Column, Row, figure
-from textual.app import ComposeResult
-from textual.containers import Container, Vertical
-from textual.widgets import Button, Static
 
 if TYPE_CHECKING:
     from biofs.tui.screens.base import Page
@@ -24,8 +26,14 @@ class View(Container):
 
     LABEL: ClassVar[str]
     FOLLOWS_STEPS: ClassVar[bool] = False
+    FOCUS: ClassVar[str] = "Table"
     run: Snapshot
     position = -1
+
+    @property
+    def first_stop(self) -> Widget:
+        """What has the focus when the view comes up."""
+        return self.query("Invitation Button" if self.has_class("lacking") else self.FOCUS).first()
 
     def sync(self, run: Snapshot, position: int) -> None:
         is_new = run is not getattr(self, "run", None)
