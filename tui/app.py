@@ -59,7 +59,7 @@ class BiofsApp(App[None]):
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]  # noqa: RUF012
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (40, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("question_mark,f1", "help", "Help", key_display="?"),
         Binding("q", "quit", "Quit"),
@@ -79,18 +79,19 @@ class BiofsApp(App[None]):
         self._first = OpenScreen(source, settings or {})
         self.seed, self.n_jobs = seed, n_jobs
         self.written: list[str] = []  # told again after the screen is gone
-        self._notices = _Notices(self)
+        self.notices: list[str] = []  # since the data were last read
+        self._handler = _Notices(self)
         for theme in (DARK, LIGHT):
             self.register_theme(theme)
         wanted = os.environ.get("TEXTUAL_THEME", "")
         self.theme = wanted if wanted in self.available_themes else DARK.name
 
     def on_mount(self) -> None:
-        logging.getLogger("biofs").addHandler(self._notices)
+        logging.getLogger("biofs").addHandler(self._handler)
         self.push_screen(self._first)
 
     def on_unmount(self) -> None:
-        logging.getLogger("biofs").removeHandler(self._notices)
+        logging.getLogger("biofs").removeHandler(self._handler)
 
     def action_help(self) -> None:
         if not isinstance(self.screen, Help):
@@ -106,7 +107,7 @@ class BiofsApp(App[None]):
 
 
 class _Notices(logging.Handler):
-    """Shows the library's notices as toasts. `biofs.notes` are left out, because the record holds them."""
+    """Keeps the library's notices for the study screen, and shows warnings at once. A record holds its own notes."""
 
     def __init__(self, app: BiofsApp) -> None:
         super().__init__(logging.INFO)
@@ -114,8 +115,9 @@ class _Notices(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.name != "biofs.notes":
-            severity: Any = "warning" if record.levelno >= logging.WARNING else "information"
-            self.app.notify(printable(record.getMessage()), severity=severity, markup=False, timeout=8)
+            self.app.notices.append(record.getMessage())
+            if record.levelno >= logging.WARNING:
+                self.app.notify(printable(record.getMessage()), severity="warning", markup=False)
 
 
 def launch(source: "Source | None", settings: dict[str, Any], *, seed: int = 0, n_jobs: int | None = None) -> None:

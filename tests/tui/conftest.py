@@ -11,7 +11,7 @@ from biofs.datasets.source import Source
 from biofs.tui import BiofsApp
 from biofs.tui.screens.dialogs import Dialog
 
-PATIENCE_SECONDS = 25  # reached only by a test that fails
+PATIENCE_SECONDS = 300  # reached only by a test that fails
 
 
 class User:

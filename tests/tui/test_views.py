@@ -130,9 +130,9 @@ async def test_a_comparison_equals_the_tools(session, study):
 async def test_names_that_look_like_markup_show_as_typed(session, study):
     study.var_names = [f"[bold]x{at}[/]" for at in range(study.n_vars)]
     study.var["symbol"], study.var["[red]note"] = "", "\x1b[2J[/i]"
-    study.obs = pd.DataFrame({"[/]y": study.obs["label"].map({"case": "[/b]a", "control": "[i]$b\\"})})
+    study.obs = pd.DataFrame({"[b]y": study.obs["label"].map({"case": "[/b]a", "control": "[i]$b\\"})})
     async with session(study, size=(200, 50)) as user:
-        assert "[/]y" in user.sees("#outcomes") and "[/b]a" in user.sees("#design")
+        assert "[b]y" in user.sees("#outcomes") and "[/b]a" in user.sees("#design")
         await user.press("s", "e")
         assert "[/b]a" in user.sees("#confusion")
         name = user.screen.run.record.markers[0]

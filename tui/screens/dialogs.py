@@ -75,15 +75,18 @@ class Notice(Reading):
 
 
 class Confirm(Dialog[str]):
-    """A question whose answers are keys. The first answer has the focus, so it must be the safe one."""
+    """A question whose answers are keys. The focus is on the button that does nothing."""
+
+    AUTO_FOCUS = "#close"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("n", "close")]
 
     def __init__(self, heading: str, message: str, answers: Mapping[str, str]) -> None:
         super().__init__(heading, message)
         self._answers = answers
 
     def buttons(self) -> ComposeResult:
-        for position, (key, label) in enumerate(self._answers.items()):
-            yield Button(f"{label} ({key})", "default" if position else "primary", name=key, compact=True)
+        for key, label in self._answers.items():
+            yield Button(f"{label} ({key})", name=key, compact=True)
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         if event.button.name:

@@ -155,6 +155,7 @@ class OpenScreen(Page):
             if outcome := self._typed("outcome"):
                 settings["outcome"] = [name.strip() for name in outcome.split(",")]
         while True:
+            self.biofs.notices.clear()
             try:
                 adata = await self.compute(label, source.load, annotation(source, settings))
                 break

@@ -110,7 +110,7 @@ class Player(Page):
         reasons = [f"The run ended by its own rule at iteration {len(run.steps)}."] * (run.stop == run.result)
         if run.record.evaluation:
             reasons.append("Another iteration discards the evaluation, which would no longer fit the run.")
-        question = Confirm("Carry on?", " ".join(reasons), {"n": "Stay here", "y": "Carry on"})
+        question = Confirm("Carry on?", " ".join(reasons), {"y": "Carry on"})
         if not reasons or await self.app.push_screen_wait(question) == "y":
             await self._iterate(to_the_stop)
 

@@ -226,7 +226,7 @@ class RunScreen(Player):
         paths = [place / name for name in names]
         results.require_free(paths, overwrite=True)
         taken = [str(path) for path in paths if path.exists()]
-        replace = Confirm("Replace?", f"Already there: {some(taken)}.", {"n": "Keep", "y": "Replace"})
+        replace = Confirm("Replace?", f"Already there: {some(taken)}.", {"y": "Replace"})
         return place if not taken or await self.app.push_screen_wait(replace) == "y" else None
 
     async def _write(self, report: str, write: Callable[[], None]) -> None:

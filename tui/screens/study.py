@@ -77,6 +77,7 @@ class StudyScreen(Page):
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
+        self._notices = list(dict.fromkeys(self.biofs.notices))
         self.spawn(self._list_outcomes)
 
     def on_descendant_focus(self, event: DescendantFocus) -> None:
@@ -122,7 +123,8 @@ class StudyScreen(Page):
         settings = self.query_one(Options).settings() if self._outcome else {}
         box.update(line(("Checking the design…", MUTED)))
         await asyncio.sleep(SETTLE_SECONDS)
-        box.update(lines(await in_background(partial(_review, self.adata, settings)), gap=1))
+        review = await in_background(partial(_review, self.adata, settings))
+        box.update(lines([*review, lines((notice, MUTED) for notice in self._notices)], gap=1))
 
     @on(Input.Submitted)
     def _submitted(self) -> None:

@@ -45,14 +45,15 @@ class _Named(NumericAxisFormatter):
 
 
 class _Plot(PlotWidget, can_focus=False, inherit_bindings=False):
-    pass
+    def on_canvas_resize(self) -> None:
+        self.refresh(layout=True)  # the plot misses a change of margin by itself
 
 
 class Chart(Vertical):
     def __init__(self, id: str, classes: str = "") -> None:
         super().__init__(id=id, classes=classes)
         self.series: Sequence[Series] = []
-        self._axes: dict[str, Any] = {}
+        self._axes: dict[str, tuple[Limits, dict[float, str] | None, bool]] = {}
         self._title = self._legend = self._heading = line()
 
     def compose(self) -> ComposeResult:
@@ -60,6 +61,7 @@ class Chart(Vertical):
         plot = _Plot(allow_pan_and_zoom=False)
         plot.set_reactive(PlotWidget.margin_top, 0)
         plot.set_reactive(PlotWidget.margin_bottom, 1)
+        plot.visible = False  # until it has been laid out
         yield plot
 
     def on_mount(self) -> None:
@@ -104,8 +106,9 @@ class Chart(Vertical):
             self.query_one(Static).update(heading)
         plot = self.query_one(PlotWidget)
         plot.clear()
-        x_ticks = _ticks(*self._axes["x"], most=max(self.size.width // 9, 2))
-        y_ticks = _ticks(*self._axes["y"], most=min(max((self.size.height - 3) // 3, 2), 5))
+        plot.visible = True
+        x_ticks = _ticks(*self._axes["x"], max(self.size.width // 9, 2))
+        y_ticks = _ticks(*self._axes["y"], min(max((self.size.height - 3) // 3, 2), 5))
         plot.margin_left = max([4, *map(len, y_ticks.values())]) + 1
         plot.set_x_formatter(_Named(x_ticks))
         plot.set_y_formatter(_Named(y_ticks))

@@ -143,7 +143,5 @@ class Iterations(View):
         tolerance = level(x, record.params["tol"], "tolerance")
         top = 1.1 * max(table["change"].fillna(0).max(), 1.5 * record.params["tol"])
         self.query_one("#change", Chart).show("Its change", [tolerance, *curve("change")], x=x, y=(0, top), whole="x")
-        sizes = [Series(table.index, table["m"], "╌", MUTED, "m"), *curve("n_markers")]
-        self.query_one("#panel-size", Chart).show(
-            "Markers", sizes, x=x, y=(0, table[["m", "n_markers"]].max().max() + 1), whole="xy"
-        )
+        y = (0, table["n_markers"].max() + 1)
+        self.query_one("#panel-size", Chart).show("Markers", curve("n_markers"), x=x, y=y, whole="xy")

@@ -88,7 +88,7 @@ class Options(VerticalScroll, can_focus=False):
         for name, first in (("case", (plain(default), AUTO)), ("control", (plain("all the others"), OTHERS))):
             field = self.query_one(f"#{name}", Select)
             field.set_options([first, *classes])
-            field.mutate_reactive(Select.value)  # the same value has a new label
+            field.mutate_reactive(Select.value)  # type: ignore[misc]  # the same value has a new label
         self.query_one("#kind", Select).value = kind if (kind := self._as_given("kind")) in KINDS else AUTO
         self.query_one("#kind-field").display = outcome["kind"] == "ambiguous"
         self.query_one("#case-field").display = bool(classes or given)

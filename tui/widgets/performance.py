@@ -9,7 +9,7 @@ from textual.widgets import Digits, Static
 
 from biofs import get
 from biofs.outcomes import Binary, Multiclass, Survival
-from biofs.tui.text import ACCENT, GOOD, MAIN, MUTED, WARN, counted, line, lines, number
+from biofs.tui.text import ACCENT, GOOD, MAIN, MUTED, WARN, Piece, counted, line, lines, number
 from biofs.tui.widgets.chart import Chart, Series, level
 from biofs.tui.widgets.table import Column, Row, Table, words
 from biofs.tui.widgets.view import Invitation, View, records
@@ -70,7 +70,11 @@ class Performance(View):
         notes = [*record.notes, *record.evaluation.options["notes"]]
         if run.iterates and run.stop != run.result:
             notes.insert(0, f"Each outer fold ran exactly {counted(len(run.steps), 'iteration')}, as this run did.")
-        sentences = [(headline, f"bold {WARN}" if is_chance else "bold"), *others, *((note, MUTED) for note in notes)]
+        sentences: list[Piece] = [
+            (headline, f"bold {WARN}" if is_chance else "bold"),
+            *others,
+            *((note, MUTED) for note in notes),
+        ]
         self.query_one("#verdict", Static).update(lines(sentences, gap=self.screen.has_class("-tall")))
         has_classes = issubclass(record.kind, Multiclass)
         self.query_one("#confusion").display = has_classes

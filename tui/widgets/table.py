@@ -83,7 +83,7 @@ class Table(ScrollView, can_focus=True):
         self._fitted: list[tuple[Column, int]] = []
         self._heading: list[Content] = []
         self._empty = Content("")
-        self._gap = GAP
+        self._gap, self._fitted_to = GAP, Size()
 
     @property
     def current(self) -> Row | None:
@@ -103,6 +103,7 @@ class Table(ScrollView, can_focus=True):
         self.move_to(self.cursor)
 
     def _fit(self) -> None:
+        self._fitted_to = self.size
         depth = max((len(column.headings(column.width)) for column in self._columns), default=0) if self.rows else 0
         self.virtual_size = Size(0, depth + len(self.rows))
         room = self.size.width - 1 - (depth + len(self.rows) > self.size.height)  # the cursor's sign, the scrollbar
@@ -141,6 +142,8 @@ class Table(ScrollView, can_focus=True):
         return text.stylize_before(row["style"]) if row.get("style") else text
 
     def render_line(self, y: int) -> Strip:
+        if self._fitted_to != self.size:  # the first frame comes before the resize event
+            self._fit()
         width, style = self.size.width, self.visual_style
         at = y - len(self._heading) + self.scroll_offset.y
         if not self.rows:
