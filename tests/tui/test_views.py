@@ -157,3 +157,12 @@ async def test_an_empty_panel_is_explained(session, method):
         assert "The panel is empty" in user.reads()
         await user.press("3", "5", "e", "4", "t")
         assert "No evidence of signal" in user.reads("#held-out") and not user.app.current_theme.dark
+
+
+async def test_a_fault_in_the_design_stands_next_to_the_score(session, study):
+    study.X[:, 5] = study.obs["label"] == "case"
+    bf.tl.hcvr(study, "label", n_jobs=1)
+    problems = bf.tl.check(study, "label").query("level == 'problem'")["finding"]
+    async with session(study, size=(200, 50)) as user:
+        await user.press("e")
+        assert len(problems) and all(text in user.reads("#held-out") for text in problems)

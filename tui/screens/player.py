@@ -44,6 +44,9 @@ class Player(Page):
         """Bring up a view in which a step can be seen."""
         raise NotImplementedError
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action not in ("step", "play", "jump", "end") or self.run is None or bool(self.run.steps)
+
     def on_mount(self) -> None:
         self.call_later(self.draw)
         if isinstance(self.start, Plan):

@@ -83,7 +83,8 @@ class RunScreen(Player):
         if (run := self.run) is None:
             return
         title, record = self.query_one(TitleBar), run.record
-        title.subject = f"{Path(self.source.data).name} · {run.method_name} · {record.description}"
+        outcome = ", ".join(record.settings.outcome)
+        title.subject = f"{Path(self.source.data).name} · {run.method_name} · {outcome}: {record.description}"
         title.state = line(("● unsaved", WARN) if self.is_unsaved else ("✓ saved", GOOD))
         timeline = self.query_one(Timeline)
         timeline.show(run, self.position, self.playing)
@@ -117,7 +118,7 @@ class RunScreen(Player):
             return line((f"{size}. ", MUTED), press("e", "scores the method on held-out patients."))
         if isinstance(self.view, Performance):
             return line(press("p", "permutation test"), press("c", "compare methods"), press("n", "new run"))
-        return line((run.verdict[0], WARN if run.is_doubtful else MUTED))
+        return line((run.verdict[0].partition(", and chance")[0], WARN if run.is_doubtful else MUTED))
 
     def action_view(self, position: int) -> None:
         if position < len(self.views):
@@ -261,6 +262,8 @@ class RunScreen(Player):
             self.notify("Still writing. Try again in a moment.", timeout=3)
         elif self.is_unsaved:
             answers = {"s": "Save first", "d": f"Discard and {verb.lower()}"}
-            self.app.push_screen(Confirm(f"{verb} without saving?", "This run is not saved.", answers), answered)
+            self.app.push_screen(
+                Confirm(f"{verb} without saving?", "This run is not on disk as it now stands.", answers), answered
+            )
         else:
             go()

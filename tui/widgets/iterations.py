@@ -109,7 +109,9 @@ class Iterations(View):
         spread = f"({min(per_fold)} to {max(per_fold)})" + " all classes" * (len(record.targets) > 1)
         yield fact("Chosen per fold", f"{sum(per_fold) / len(per_fold):.1f}", spread)
         rule = f"for {counted(params['n_markers'], 'marker')}" if params["n_markers"] else ""
-        rule = rule or f"{params['fraction']:.0%} of the mean" + (" so far" if params["stop"] == "panel" else "")
+        rule = rule or f"{params['fraction']:.0%} of the mean" + (
+            ", or 1" if summary["m"] == 1 else " so far" * (params["stop"] == "panel")
+        )
         yield fact("List length m", str(summary["m"]), rule if len(record.targets) == 1 else "at most, per class")
         yield fact(f"Selection {label.split()[-1]}", number(summary["selection_score"], ".3f"), ("optimistic", WARN))
         if self.position:

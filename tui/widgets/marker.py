@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from textual import on
 from textual.app import ComposeResult
-from textual.containers import Horizontal, VerticalScroll
+from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import Static
 
 from biofs import get
@@ -28,13 +28,14 @@ class Marker(View):
     def compose(self) -> ComposeResult:
         yield Table("features", "pane leading")
         with VerticalScroll(id="detail"):
-            yield Static(id="explanation")
-            with Horizontal(id="histories"):
-                yield Chart("weight")
-                yield Chart("count")
-            with Horizontal(id="matrix"):
-                yield Chart("values")
-                yield Table("correlated")
+            with Vertical(id="figures"):
+                yield Static(id="explanation")
+                with Horizontal(id="histories"):
+                    yield Chart("weight")
+                    yield Chart("count")
+                with Horizontal(id="matrix"):
+                    yield Chart("values")
+                    yield Table("correlated")
             yield Static(id="annotation", classes="pane")
 
     def load(self) -> None:
@@ -68,11 +69,11 @@ class Marker(View):
         heading = line((named(row), f"bold {ACCENT}"))
         if "effect" in row:
             effect = f" ({run.record.kind.effect_label} {row['effect']:+.2f}, optimistic)"
-            heading = line(heading, f"  {row['direction']}", (effect, MUTED))
+            heading = line(heading, f"  {row['direction']}", (effect * self.screen.has_class("-wide"), MUTED))
         verdict, colon, reason = get.explain(run.adata, feature, run.key).partition(":")
         explanation = line((verdict + colon, f"bold {GOOD}" if feature in run.record.markers else "bold"), reason)
         if "outer_frequency" in row:
-            explanation = line(explanation, f" Chosen by {row['outer_frequency']:.0%} of the outer folds.")
+            explanation = line(explanation, f" Outer folds: {row['outer_frequency']:.0%}.")
         self._explanation = lines([heading, explanation])
         self._annotate(feature)
         if run.iterates:

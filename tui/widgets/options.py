@@ -91,8 +91,12 @@ class Options(VerticalScroll, can_focus=False):
             field.mutate_reactive(Select.value)  # type: ignore[misc]  # the same value has a new label
         self.query_one("#kind", Select).value = kind if (kind := self._as_given("kind")) in KINDS else AUTO
         self.query_one("#kind-field").display = outcome["kind"] == "ambiguous"
+        self.query_one("#covariates-field").display = bool(self._other_columns())
         self.query_one("#case-field").display = bool(classes or given)
         self._changed()
+
+    def _other_columns(self) -> list[str]:
+        return [name for name in self._columns if name not in self._outcome["outcome"] or name in self._covariates]
 
     def _as_given(self, name: str) -> Any:
         return self._given.get(name) if self._outcome.get("given") else None
@@ -111,9 +115,8 @@ class Options(VerticalScroll, can_focus=False):
                 event.button.label = self._covariates_label()
                 self._changed()
 
-        columns = [name for name in self._columns if name not in self._outcome.get("outcome", ())]
         text = "They are in every model, so markers are chosen for what they add."
-        self.app.push_screen(PickSeveral("Covariates", text, columns, self._covariates, "Use"), picked)
+        self.app.push_screen(PickSeveral("Covariates", text, self._other_columns(), self._covariates, "Use"), picked)
 
     @property
     def method(self) -> str:

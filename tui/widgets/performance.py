@@ -1,15 +1,18 @@
 """The held-out score and its curves, kept apart from the selection score."""
 
 import math
+from dataclasses import asdict
+from functools import partial
 
 import numpy as np
+import pandas as pd
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import Digits, Static
 
-from biofs import get
+from biofs import get, tl
 from biofs.outcomes import Binary, Multiclass, Survival
-from biofs.tui.text import ACCENT, GOOD, MAIN, MUTED, WARN, Piece, counted, line, lines, number
+from biofs.tui.text import ACCENT, BAD, GOOD, MAIN, MUTED, WARN, Piece, counted, line, lines, number
 from biofs.tui.widgets.chart import Chart, Series, level
 from biofs.tui.widgets.table import Column, Row, Table, words
 from biofs.tui.widgets.view import Invitation, View, records
@@ -37,6 +40,7 @@ class Performance(View):
                 with Horizontal(id="headline"):
                     yield Digits(id="score")
                     yield Static(id="intervals")
+                yield Static(id="problems", classes="hidden")
                 yield Static(id="verdict")
             with Vertical(id="curves", classes="found"):
                 yield Chart("curve")
@@ -55,7 +59,7 @@ class Performance(View):
         figures, (headline, *others) = get.performance(run.adata, run.key), run.verdict
         label, is_chance = record.kind.metric_label, run.is_doubtful
         box = self.query_one("#held-out")
-        box.border_title, box.border_subtitle = f"Held-out {label}", "the figure to report"
+        box.border_title, box.border_subtitle = f"Held-out {label}", "" if is_chance else "the figure to report"
         box.set_class(is_chance, "doubtful")
         self.query_one(Digits).update(f"{figures['score']:.2f}")
         self.query_one("#intervals", Static).update(
@@ -87,6 +91,14 @@ class Performance(View):
             self._predicted()
         self._folds(figures["score"])
         self._calibration()
+        self.fetch(partial(tl.check, run.adata, **asdict(record.settings)), self._problems, "problems")
+
+    def _problems(self, findings: pd.DataFrame) -> None:
+        """A fault in the design can flatter the score, so it stands next to it."""
+        problems = findings.loc[findings["level"] == "problem", "finding"]
+        box = self.query_one("#problems", Static)
+        box.set_class(problems.empty, "hidden")
+        box.update(lines(line(("✗ Problem: ", f"bold {BAD}"), text) for text in problems))
 
     def _selection_score(self) -> None:
         run, box = self.run, self.query_one("#selection-score", Static)

@@ -160,7 +160,10 @@ class Table(ScrollView, can_focus=True):
         return Visual.to_strips(self, text.truncate(width, pad=True), width, 1, style, apply_selection=False)[0]
 
     def move_to(self, position: int) -> None:
-        self.cursor = max(min(position, len(self.rows) - 1), 0)
+        position = max(min(position, len(self.rows) - 1), 0)
+        if self.rows and "rule" in self.rows[position]:  # a rule always has a row below it
+            position += -1 if 0 < position < self.cursor else 1
+        self.cursor = position
         visible = max(self.size.height - len(self._heading), 1)
         top = min(max(self.scroll_offset.y, self.cursor - visible + 1), self.cursor) if self.size.height else 0
         self.scroll_to(y=top, animate=False, force=True, immediate=True)
