@@ -27,7 +27,7 @@ def assert_shows_iteration(user, adata, number):
         for words, (name, row) in zip(user.rows(f"#by-{by}"), expected.iterrows(), strict=True):
             assert name in words and format(row[value], spec) in words and ("✓" in words) == row["selected"]
         assert f"Top {step.summary['m']} by {by}" in user.sees()
-    for words, name in zip(user.rows("#panel"), step.panel + step.left, strict=True):
+    for words, name in zip(user.rows("#panel"), dict.fromkeys(step.entered + step.left + step.panel), strict=True):
         assert name in words and ("+" in words, "−" in words) == (name in step.entered, name in step.left)
     facts = user.reads("#facts")
     assert f"Selection AUC {step.summary['selection_score']:.3f} optimistic" in facts

@@ -82,7 +82,9 @@ class StudyScreen(Page):
 
     def on_descendant_focus(self, event: DescendantFocus) -> None:
         keys = line(("↑ ↓", KEY), " choose the outcome; ", ("tab", KEY), " moves through the options.")
-        self.status.hint = line(HINTS.get(event.widget.id or "", keys))
+        self.status.hint = line(
+            next((HINTS[each.id] for each in event.widget.ancestors_with_self if each.id in HINTS), keys)
+        )
 
     async def _list_outcomes(self) -> None:
         rows = records(await self.compute("Looking for outcomes", tl.outcomes, self.adata))

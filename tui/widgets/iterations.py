@@ -1,6 +1,7 @@
 """One StackFeat iteration: two top lists, the panel where they meet, and whether it is time to stop."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
@@ -10,7 +11,7 @@ from textual.widgets import Static
 from biofs import get
 from biofs.tui.text import ACCENT, BAD, GOOD, MUTED, WARN, bar, counted, line, lines, number
 from biofs.tui.widgets.chart import Chart, Series, level
-from biofs.tui.widgets.table import Column, Row, Table, figure, words
+from biofs.tui.widgets.table import Column, Row, Table, figure
 from biofs.tui.widgets.view import View, names, records
 
 MOVES = {"entered": ("+ entered", GOOD), "left": ("− left", BAD), "stayed": ("", "")}
@@ -52,8 +53,11 @@ class Iterations(View):
     def _top_list(self, rows: list[dict[str, object]], by: str, m: int) -> None:
         rank, top = f"{by}_rank", f"top_{by}"
         ranked: list[Row] = sorted(rows, key=lambda row: (str(row.get("target")), row[rank]))
-        inside, outside = ([row for row in ranked if row[top] == wanted] for wanted in (True, False))
-        below: list[Row] = [{"rule": "below the top m"}, *({**row, "style": MUTED} for row in outside)]
+        shown: list[Row] = []
+        for (target, m_of_target, is_top), part in groupby(ranked, lambda row: (row.get("target"), row["m"], row[top])):
+            rule = f"{target}: top {m_of_target}" if is_top else "below the top m"
+            shown += [{"rule": rule}] if target or not is_top else []
+            shown += ({**row, "style": "" if is_top else MUTED} for row in part)
         largest = max((abs(row["weight"]) for row in ranked), default=1) or 1
         if by == "weight":
             size = Column("", lambda row, width: bar(abs(row["weight"]) / largest, width), 6, 16, spare=3)
@@ -65,15 +69,10 @@ class Iterations(View):
             figure("#", rank, "d", max((len(str(row[rank])) for row in ranked), default=1), spare=2),
             Column("", lambda row, _: ("✓", GOOD) if row["selected"] else "", 1),
             names("feature", ranked),
-            *([words("class", "target", ranked, 6)] if ranked and "target" in ranked[0] else []),
             *values,
         ]
-        self.query_one(f"#by-{by}", Table).show(
-            f"Top {m} by {by}" if len(self.run.record.targets) == 1 else f"Top m by {by}, by class",
-            inside + (below if outside else []),
-            columns,
-            "No fold has chosen any feature.",
-        )
+        title = f"Top {m if len(self.run.record.targets) == 1 else 'm'} by {by}"
+        self.query_one(f"#by-{by}", Table).show(title, shown, columns, "No fold has chosen any feature.")
 
     def _panel(self, step: "get.Step", listed: list[dict[str, object]]) -> None:
         known = {row["feature"]: row for row in listed}
@@ -81,9 +80,12 @@ class Iterations(View):
             known = {
                 row["feature"]: row for row in records(get.iteration(self.run.adata, self.position, self.run.key).lists)
             } | known
-        entered = set(step.entered)
-        rows: list[Row] = [known[name] | {"move": "entered" if name in entered else "stayed"} for name in step.panel]
-        rows += [known[name] | {"move": "left", "style": MUTED} for name in step.left]
+        # Changes come first, where a long panel cannot hide them.
+        moves = dict.fromkeys(step.entered, "entered") | dict.fromkeys(step.left, "left")
+        moves |= {name: "stayed" for name in step.panel if name not in moves}
+        rows: list[Row] = [
+            known[name] | {"move": move, "style": MUTED * (move == "left")} for name, move in moves.items()
+        ]
         columns = [
             Column("", lambda row, _: (MOVES[row["move"]][0][:1], f"bold {MOVES[row['move']][1]}"), 1),
             names("marker", rows),
@@ -106,7 +108,7 @@ class Iterations(View):
         def holds(condition: bool) -> tuple[str, str]:
             return ("✓", GOOD) if condition else ("✗", BAD)
 
-        spread = f"({min(per_fold)} to {max(per_fold)})" + " all classes" * (len(record.targets) > 1)
+        spread = f"({min(per_fold)} to {max(per_fold)})" + " in all" * (len(record.targets) > 1)
         yield fact("Chosen per fold", f"{sum(per_fold) / len(per_fold):.1f}", spread)
         rule = f"for {counted(params['n_markers'], 'marker')}" if params["n_markers"] else ""
         rule = rule or f"{params['fraction']:.0%} of the mean" + (
@@ -140,10 +142,13 @@ class Iterations(View):
         def curve(name: str) -> list[Series]:
             return [Series(table.index, table[name]), Series(now, table.loc[now, name], "●", ACCENT)]
 
+        # The tolerance sets the scale, so that changes too small to matter also look small.
+        scores, margin = table["selection_score"], record.params["tol"]
+        y = (scores.min() - margin, min(scores.max() + margin, 1 + margin / 4))
         title = f"Selection {record.kind.metric_label}"
-        self.query_one("#selection", Chart).show(title, curve("selection_score"), x=x, whole="x")
+        self.query_one("#selection", Chart).show(title, curve("selection_score"), x=x, y=y, whole="x")
         tolerance = level(x, record.params["tol"], "tolerance")
         top = 1.1 * max(table["change"].fillna(0).max(), 1.5 * record.params["tol"])
         self.query_one("#change", Chart).show("Its change", [tolerance, *curve("change")], x=x, y=(0, top), whole="x")
-        y = (0, table["n_markers"].max() + 1)
-        self.query_one("#panel-size", Chart).show("Markers", curve("n_markers"), x=x, y=y, whole="xy")
+        sizes = (0, table["n_markers"].max() + 1)
+        self.query_one("#panel-size", Chart).show("Markers", curve("n_markers"), x=x, y=sizes, whole="xy")

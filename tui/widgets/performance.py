@@ -18,6 +18,7 @@ from biofs.tui.widgets.table import Column, Row, Table, words
 from biofs.tui.widgets.view import Invitation, View, records
 
 UNIT = (0.0, 1.0)
+SHARES = (0.0, 1.01)  # the frame would cover a point at the very top
 CLASS_STYLES = (MAIN, ACCENT, GOOD, WARN)
 CLASS_SIGNS = "123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
@@ -124,7 +125,7 @@ class Performance(View):
                 point = [len(x) * (at + 1) // (2 * len(curves) + 2)]
                 signs.append(Series(x[point], y[point], CLASS_SIGNS[at], style, str(name)))
         title = "ROC" if signs else line("ROC", (" sensitivity by 1 − specificity", f"not bold {MUTED}"))
-        self.query_one("#curve", Chart).show(title, series + signs, x=UNIT, y=UNIT)
+        self.query_one("#curve", Chart).show(title, series + signs, x=SHARES, y=SHARES)
 
     def _confusion(self) -> None:
         counts = get.confusion(self.run.adata, self.run.key)
@@ -147,7 +148,7 @@ class Performance(View):
             curve = table[table["group"] == group]
             steps = np.repeat(curve["time"], 2)[1:], np.repeat(curve["survival"], 2)[:-1]
             series.append(Series(*steps, mark, style, group))
-        self.query_one("#curve", Chart).show("Kaplan-Meier", series, x=(0, table["time"].max() or 1), y=UNIT)
+        self.query_one("#curve", Chart).show("Kaplan-Meier", series, x=(0, table["time"].max() or 1), y=SHARES)
 
     def _predicted(self) -> None:
         table = get.predictions(self.run.adata, self.run.key)
@@ -171,4 +172,4 @@ class Performance(View):
             table = get.calibration(run.adata, run.key)
             points = table["predicted"], table["observed"]
             series = [Series(UNIT, UNIT, style=MUTED), Series(*points), Series(*points, "●", ACCENT)]
-            chart.show("Calibration: observed (up) against predicted", series, x=UNIT, y=UNIT)
+            chart.show("Calibration: observed (up) against predicted", series, x=SHARES, y=SHARES)

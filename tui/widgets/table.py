@@ -78,7 +78,7 @@ class Table(ScrollView, can_focus=True):
     def __init__(self, id: str, classes: str = "pane") -> None:
         super().__init__(id=id, classes=classes)
         self.rows: Sequence[Row] = []
-        self.cursor = 0
+        self.cursor, self._was_moved = 0, False
         self._columns: Sequence[Column] = []
         self._fitted: list[tuple[Column, int]] = []
         self._heading: list[Content] = []
@@ -90,13 +90,14 @@ class Table(ScrollView, can_focus=True):
         return self.rows[self.cursor] if self.rows else None
 
     def show(self, title: Piece, rows: Sequence[Row], columns: Sequence[Column], empty: Piece = "") -> None:
-        """Replace the contents. The cursor stays with its `feature` if that is still there."""
-        feature = (self.current or {}).get("feature")
+        """Replace the contents. A cursor that was moved stays with its `feature`, if that is still there."""
+        feature = (self.current or {}).get("feature") if self._was_moved else None
         self.border_title = line(title)
         self.rows, self._columns, self._empty = rows, columns, line(empty).stylize_before(MUTED)
-        self.cursor = next((at for at, row in enumerate(rows) if feature and row.get("feature") == feature), 0)
+        self.cursor = 0
+        position = next((at for at, row in enumerate(rows) if feature and row.get("feature") == feature), 0)
         self._fit()
-        self.move_to(self.cursor)
+        self.move_to(position)
 
     def on_resize(self) -> None:
         self._fit()
@@ -164,12 +165,14 @@ class Table(ScrollView, can_focus=True):
         if self.rows and "rule" in self.rows[position]:  # a rule always has a row below it
             position += -1 if 0 < position < self.cursor else 1
         self.cursor = position
+        first = position - (position > 0 and "rule" in self.rows[position - 1])
         visible = max(self.size.height - len(self._heading), 1)
-        top = min(max(self.scroll_offset.y, self.cursor - visible + 1), self.cursor) if self.size.height else 0
+        top = min(max(self.scroll_offset.y, self.cursor - visible + 1), first) if self.size.height else 0
         self.scroll_to(y=top, animate=False, force=True, immediate=True)
         self.refresh()
 
     def action_move(self, by: int) -> None:
+        self._was_moved = True
         self.move_to(self.cursor + by)
         if self.current:
             self.post_message(self.Highlighted(self, self.current))
