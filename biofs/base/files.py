@@ -10,6 +10,8 @@ from typing import TypeAlias
 
 import platformdirs
 
+from biofs.base.errors import InputError
+
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _drafts: set[str] = set()
@@ -19,14 +21,23 @@ _drafts: set[str] = set()
 def atomic(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path of the same name, which replaces `path` when the block succeeds."""
     target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".biofs-") as folder:
-        _drafts.add(folder)
-        try:
-            yield Path(folder, target.name)
-            Path(folder, target.name).replace(target)
-        finally:
-            _drafts.discard(folder)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".biofs-") as folder:
+            _drafts.add(folder)
+            try:
+                yield Path(folder, target.name)
+                Path(folder, target.name).replace(target)
+            finally:
+                _drafts.discard(folder)
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror or error}.") from error
+
+
+def is_writable(path: Path) -> bool:
+    """Whether a file could be made here, with any folders that it lacks."""
+    parent = next(each for each in path.absolute().parents if each.exists())
+    return not path.is_dir() and parent.is_dir() and os.access(parent, os.W_OK)
 
 
 def discard_drafts() -> None:
@@ -37,4 +48,4 @@ def discard_drafts() -> None:
 
 def cache_folder() -> Path:
     """Where downloads and the folds of unfinished jobs are kept."""
-    return Path(os.environ.get("BIOFS_CACHE") or platformdirs.user_cache_dir("biofs"))
+    return Path(os.environ.get("BIOFS_CACHE") or platformdirs.user_cache_dir("biofs")).expanduser()

@@ -136,9 +136,11 @@ class Computing:
     "The address of a Dask scheduler to spread the folds over."
 
     def evaluation(self) -> dict[str, Any]:
-        from biofs.base.files import cache_folder
+        from biofs.base.files import cache_folder, is_writable
 
-        return {"folds": self.folds, "repeats": self.repeats, "n_jobs": self.jobs, "resume": cache_folder() / "folds"}
+        folder = cache_folder() / "folds"
+        resume = folder if is_writable(folder / "fold.json") else None  # a read-only home must not stop a run
+        return {"folds": self.folds, "repeats": self.repeats, "n_jobs": self.jobs, "resume": resume}
 
 
 def _given(options: Any) -> dict[str, Any]:

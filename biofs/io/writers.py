@@ -1,10 +1,7 @@
 """Files that are written whole or not at all, and that other programs open safely."""
 
 import json
-import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import anndata
@@ -12,7 +9,6 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from biofs.base.errors import InputError
 from biofs.base.files import PathLike, atomic
 from biofs.io.cells import PLAIN
 from biofs.io.names import numbered_apart
@@ -35,7 +31,7 @@ def write_h5ad(adata: AnnData, path: PathLike) -> None:
     slots = {slot: _storable(getattr(source, slot)) for slot in ("obsm", "varm", "obsp", "varp", "layers", "uns")}
     raw = source.raw and {"X": source.raw.X, "var": _frame(source.raw.var), "varm": _storable(source.raw.varm)}
     copy = AnnData(source.X, obs=_frame(source.obs), var=_frame(source.var), raw=raw, **slots)
-    with _draft(path) as draft, anndata.settings.override(allow_write_nullable_strings=False):
+    with atomic(path) as draft, anndata.settings.override(allow_write_nullable_strings=False):
         copy.write_h5ad(draft, convert_strings_to_categoricals=False)
 
 
@@ -58,18 +54,9 @@ def write_csv(frame: pd.DataFrame, path: PathLike, *, index: bool = True) -> Non
     safe.index, safe.columns = (
         axis.map(_inert).set_names([_inert(name) for name in axis.names]) for axis in (frame.index, frame.columns)
     )
-    with _draft(path) as draft:
+    with atomic(path) as draft:
         # With this line ending, a cell that holds either of its characters is quoted.
         safe.to_csv(draft, index=index, encoding="utf-8", lineterminator="\r\n")
-
-
-@contextmanager
-def _draft(path: PathLike) -> Iterator[Path]:
-    try:
-        with atomic(path) as draft:
-            yield draft
-    except OSError as error:
-        raise InputError(f"Cannot write {os.fspath(path)}: {error.strerror or error}.") from error
 
 
 def _inert(cell: Any) -> Any:

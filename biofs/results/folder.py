@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -14,7 +13,7 @@ from anndata import AnnData
 
 from biofs import get, io, tl
 from biofs.base.errors import InputError, listing
-from biofs.base.files import PathLike, atomic
+from biofs.base.files import PathLike, atomic, is_writable
 from biofs.panel import Panel
 from biofs.record import FORMAT_VERSION
 
@@ -25,8 +24,7 @@ def require_free(paths: Iterable[Path], overwrite: bool) -> None:
     """Refuse, before any work, files that cannot be written or that would replace earlier ones unasked."""
     paths = list(paths)
     for path in paths:
-        parent = next(each for each in path.absolute().parents if each.exists())
-        if path.is_dir() or not parent.is_dir() or not os.access(parent, os.W_OK):
+        if not is_writable(path):
             raise InputError(f"Cannot write {path}. Choose another place.")
     if not overwrite and (taken := [path for path in paths if path.exists()]):
         raise InputError(

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
 
-import platformdirs
 import requests
 
 from biofs.base.errors import InputError
-from biofs.base.files import atomic
+from biofs.base.files import atomic, cache_folder
 from biofs.base.progress import report
 from biofs.io import limits
 from biofs.io.geo.blocks import cut_off
@@ -41,13 +40,9 @@ class _Transient(InputError):
     wait = 0.0
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("BIOFS_CACHE") or platformdirs.user_cache_dir("biofs")).expanduser() / "geo"
-
-
 def cached(path: str) -> Path:
     """Where the cache keeps a file, or a folder's listing."""
-    return cache_folder() / (f"{path}index.html" if path.endswith("/") else path)
+    return cache_folder() / "geo" / (f"{path}index.html" if path.endswith("/") else path)
 
 
 def fetch(path: str, *, marked: bool = False, page: str | None = None) -> Path:
