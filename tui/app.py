@@ -79,7 +79,7 @@ class BiofsApp(App[None]):
         self._first = OpenScreen(source, settings or {})
         self.seed, self.n_jobs = seed, n_jobs
         self.written: list[str] = []  # told again after the screen is gone
-        self.notices: list[str] = []  # since the data were last read
+        self.notices: dict[str, bool] = {}  # since the data were last read, and whether each is a warning
         self._handler = _Notices(self)
         for theme in (DARK, LIGHT):
             self.register_theme(theme)
@@ -107,7 +107,7 @@ class BiofsApp(App[None]):
 
 
 class _Notices(logging.Handler):
-    """Keeps the library's notices for the study screen, and shows warnings at once. A record holds its own notes."""
+    """Keeps the library's notices for the study screen, and shows a run's warnings. Its notes are in its record."""
 
     def __init__(self, app: BiofsApp) -> None:
         super().__init__(logging.INFO)
@@ -115,8 +115,8 @@ class _Notices(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.name != "biofs.notes":
-            self.app.notices.append(record.getMessage())
-            if record.levelno >= logging.WARNING:
+            is_warning = self.app.notices[record.getMessage()] = record.levelno >= logging.WARNING
+            if is_warning and any(getattr(screen, "TOASTS_WARNINGS", False) for screen in self.app.screen_stack):
                 self.app.notify(printable(record.getMessage()), severity="warning", markup=False)
 
 

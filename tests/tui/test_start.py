@@ -76,7 +76,7 @@ async def test_the_options_reach_the_run(session, study):
     async with session(study, {"outcome": "label", "covariates": ["stage"], "transform": "none"}) as user:
         for name, value in {"case": ("C",), "control": ("A",), "groups": ("ward",), "method": "hcvr"}.items():
             user.screen.query_one(f"#{name}").value = value
-        await user.fill("3")
+        await user.fill("3", "#n-markers")
         assert "case C (16) against control A (16)" in user.reads("#design")
         await user.press("enter")
         record = user.screen.run.record
@@ -97,3 +97,13 @@ async def test_design_findings_are_listed(session, study):
     findings = bf.tl.check(study, "label")
     async with session(study, size=(200, 50)) as user:
         assert len(findings) and all(text in user.reads("#design") for text in findings["finding"])
+
+
+async def test_a_placeholder_id_can_be_ungrouped(session, study):
+    study.obs["patient"] = ["ZZ" if label == "control" else f"p{at}" for at, label in enumerate(study.obs["label"])]
+    async with session(study) as user:
+        assert "Problem" in user.sees("#design") and "Ungroup" in user.sees("Options")
+        await user.fill("ZZ", "#ungroup")
+        assert "Problem" not in user.sees("#design")
+        await user.press("tab", "s")
+        assert user.screen.run.record.settings.ungroup == ["ZZ"]

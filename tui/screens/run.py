@@ -38,7 +38,7 @@ FIRST_VIEWS: dict[str, type[View]] = {"stackfeat": Iterations, "hcvr": Threshold
 
 
 class RunScreen(Player):
-    AUTO_FOCUS = ""
+    AUTO_FOCUS, TOASTS_WARNINGS = "", True
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("slash", "search", "Find"),
         Binding("e", "evaluate", "Evaluate"),

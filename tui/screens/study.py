@@ -11,7 +11,6 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
-from textual.content import Content
 from textual.events import DescendantFocus
 from textual.widgets import Button, Footer, Input, Static
 
@@ -36,6 +35,7 @@ NO_OUTCOME = (
     "No column looks like an outcome. Press l to take labels from a column of text, or o to go back and give a "
     "sample sheet or name the outcome."
 )
+SIGNS = {"problem": ("✗ Problem: ", f"bold {BAD}"), "note": ("! Note: ", f"bold {WARN}")}
 
 
 class Outcomes(Table):
@@ -77,7 +77,10 @@ class StudyScreen(Page):
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
-        self._notices = list(dict.fromkeys(self.biofs.notices))
+        notices = self.biofs.notices.copy().items()
+        self._reading = lines(
+            line(SIGNS["note"], text) if is_warning else (text, MUTED) for text, is_warning in notices
+        )
         self.spawn(self._list_outcomes)
 
     def on_descendant_focus(self, event: DescendantFocus) -> None:
@@ -125,8 +128,14 @@ class StudyScreen(Page):
         settings = self.query_one(Options).settings() if self._outcome else {}
         box.update(line(("Checking the design…", MUTED)))
         await asyncio.sleep(SETTLE_SECONDS)
-        review = await in_background(partial(_review, self.adata, settings))
-        box.update(lines([*review, lines((notice, MUTED) for notice in self._notices)], gap=1))
+        summary, findings = await in_background(partial(_review, self.adata, settings))
+        if self._outcome:
+            description, *notes = summary or [self._outcome["description"]]
+            summary = [line(("Outcome: ", MUTED), (description, "bold")), *notes]
+        told = [line(SIGNS[row["level"]], row["finding"], (f" {row['advice']}", MUTED)) for row in findings]
+        parts = [lines(summary), *(told or [line(("✓ ", GOOD), "The design checks found nothing.")]), self._reading]
+        box.update(lines(filter(None, parts), gap=1))
+        self.query_one(Options).offer_ungrouping(any(row["check"] == "placeholder_id" for row in findings))
 
     @on(Input.Submitted)
     def _submitted(self) -> None:
@@ -162,17 +171,13 @@ class StudyScreen(Page):
             self.app.switch_screen(StudyScreen(adata, source, settings))
 
 
-def _review(adata: AnnData, settings: dict[str, Any]) -> list[Content]:
+def _review(adata: AnnData, settings: dict[str, Any]) -> tuple[list[Any], list[dict[str, Any]]]:
     """What a run would do with these settings, and what the design checks find."""
-    signs = {"problem": ("✗ Problem: ", f"bold {BAD}"), "note": ("! Note: ", f"bold {WARN}")}
-    summary, findings = [], []
+    findings = []
     try:
         findings = records(tl.check(adata, **settings))
-        if settings:
-            description, *notes = design(adata, **settings)
-            summary = [lines([line(("Outcome: ", MUTED), (description, "bold")), *notes])]
+        return design(adata, **settings) if settings else [], findings
     except InputError as error:
         if not any(row["finding"] in str(error) for row in findings):
-            findings.insert(0, {"level": "problem", "finding": str(error), "advice": ""})
-    told = [line(signs[row["level"]], row["finding"], (f" {row['advice']}", MUTED)) for row in findings]
-    return summary + (told or [line(("✓ ", GOOD), "The design checks found nothing.")])
+            findings.insert(0, {"check": "", "level": "problem", "finding": str(error), "advice": ""})
+        return [], findings

@@ -24,6 +24,7 @@ HINTS = {
     "case": "The class that the panel should detect.",
     "control": "The class to set against it. Other samples are left out.",
     "groups": "The column of patients, whose samples must share a fold.",
+    "ungroup": "Patient ids that are placeholders for different people.",
     "batch": "A technical column to adjust for. It earns no credit.",
     "covariates": "Columns such as age that are in every model. Enter picks them.",
     "n-markers": "The size of the panel, if you have a budget.",
@@ -57,6 +58,9 @@ class Options(VerticalScroll, can_focus=False):
             "Case": _select("case", [("automatic", AUTO)]),
             "Control": _select("control", [("automatic", AUTO)]),
             "Groups": self._column_field("groups"),
+            "Ungroup": Input(
+                ", ".join(as_list(self._given.get("ungroup"))), "placeholder ids", id="ungroup", compact=True
+            ),
             "Batch": self._column_field("batch"),
             "Covariates": Button(self._covariates_label(), id="covariates", compact=True),
             "Markers": Input(placeholder="the method decides", restrict=r"[0-9]{0,6}", id="n-markers", compact=True),
@@ -95,6 +99,10 @@ class Options(VerticalScroll, can_focus=False):
         self.query_one("#case-field").display = bool(classes or given)
         self._changed()
 
+    def offer_ungrouping(self, is_needed: bool) -> None:
+        field = self.query_one("#ungroup", Input)
+        self.query_one("#ungroup-field").display = is_needed or bool(field.value) or field.has_focus
+
     def _other_columns(self) -> list[str]:
         return [name for name in self._columns if name not in self._outcome["outcome"] or name in self._covariates]
 
@@ -102,6 +110,7 @@ class Options(VerticalScroll, can_focus=False):
         return self._given.get(name) if self._outcome.get("given") else None
 
     @on(Select.Changed)
+    @on(Input.Changed, "#ungroup")
     def _changed(self) -> None:
         has_choice = len(self._outcome.get("classes", ())) > 2 and self._value("case") != AUTO
         self.query_one("#control-field").display = has_choice
@@ -124,7 +133,7 @@ class Options(VerticalScroll, can_focus=False):
 
     def params(self) -> dict[str, Any]:
         """The selector's options."""
-        size = self.query_one(Input).value
+        size = self.query_one("#n-markers", Input).value
         if size and not int(size):
             raise InputError("A panel needs at least 1 marker. Leave the field empty to let the method decide.")
         return {"n_markers": int(size)} if size else {}
@@ -139,6 +148,8 @@ class Options(VerticalScroll, can_focus=False):
             control = self._value("control") if self.query_one("#control-field").display else OTHERS
             others = [name for name in self._outcome["classes"] if name not in case]
             settings |= {"classes": [list(case), others if control == OTHERS else list(control)], "kind": None}
+        placeholders = self.query_one("#ungroup", Input).value.split(",")
+        settings["ungroup"] = [name.strip() for name in placeholders if name.strip()] or None
         groups, batch = self._value("groups"), self._value("batch")
         settings["groups"] = AUTO if groups == AUTO else next(iter(groups), None)
         settings["batch"] = AUTO if batch == AUTO else list(batch) or None

@@ -1,6 +1,7 @@
 """Which markers hold: when the same patients are shuffled, and when some patients are left out."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal
@@ -59,7 +60,12 @@ class Stability(View):
             series = [Series(100 * rows["frequency"], 100 * rows["outer_frequency"], *look) for rows, *look in groups]
             chart.show("% across patients (up) against % across seeds", series, x=PERCENT, y=PERCENT)
 
+    def on_resize(self) -> None:
+        if self.position >= 0:
+            self.step()
+
     def step(self) -> None:
+        bars = min(max((self.size.width - 60) // 4, 6), 30)  # the two shares are drawn to one scale
         run, columns = self.run, [names("marker", self._rows)]
         if run.steps:
             columns += [
@@ -69,10 +75,10 @@ class Stability(View):
             ]
         rule = Column("│\n│", lambda row, _: ("│", MUTED), 1)
         if run.iterates:
-            columns += [rule, Column(_seeds_heading, self._across_seeds, 13, 44)]
+            columns += [rule, Column(_seeds_heading, self._across_seeds, bars + 13)]
         elif run.steps:
             columns += [figure("relevance", "relevance", ".3f", spare=1)]
-        columns += [rule, Column("across patients\nouter folds", _across_patients, 15, 36)]
+        columns += [rule, Column("across patients\nouter folds", partial(_across_patients, bars), max(bars + 5, 15))]
         title = f"The run's panel: {counted(len(run.record.markers), 'marker')}"
         self.query_one(Table).show(title, self._rows, columns, "No feature was ever in the panel.")
 
@@ -128,5 +134,5 @@ def _seeds_heading(width: int) -> Sequence[Piece]:
     return ["across seeds", "folds".ljust(width - 6) + "sign"]
 
 
-def _across_patients(row: Row, width: int) -> Piece:
-    return share_bar(row["outer_frequency"], width, ACCENT) if "outer_frequency" in row else ("   ?", MUTED)
+def _across_patients(bars: int, row: Row, _: int) -> Piece:
+    return share_bar(row["outer_frequency"], bars + 5, ACCENT) if "outer_frequency" in row else ("   ?", MUTED)
