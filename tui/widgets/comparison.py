@@ -6,7 +6,8 @@ from textual.app import ComposeResult
 from textual.widgets import Static
 
 from biofs import get
-from biofs.tui.text import GOOD, KEY, MUTED, WARN, Piece, line, lines
+from biofs.tui.text import ACCENT, GOOD, KEY, MUTED, WARN, Piece, line, lines
+from biofs.tui.widgets.chart import Chart, Series
 from biofs.tui.widgets.table import Column, Row, Table, figure, words
 from biofs.tui.widgets.view import Invitation, View, records, score_columns
 
@@ -24,6 +25,7 @@ class Comparison(View):
         yield Invitation("Not compared yet", text, "Compare (c)", "compare")
         yield Table("methods", "pane found")
         yield Static(id="comparison-key", classes="found")
+        yield Chart("by-fold", "found if-tall")
 
     def load(self) -> None:
         comparison = self.run.comparison
@@ -40,7 +42,7 @@ class Comparison(View):
             figure("stability", "stability", ".2f"),
             figure("seconds", "seconds", ".2f", spare=3),
             figure("overlap", "overlap", ".2f", spare=2),
-            figure("diff.", "difference", "+.2f"),
+            figure("diff.", "difference", "+z.2f"),
             figure("p", "p_adjusted", ".3f", 5),
             Column("", _against_first, 6),
         ]
@@ -52,6 +54,14 @@ class Comparison(View):
         )
         notes = ((note, MUTED) for note in comparison.notes if note not in self.run.record.notes)
         self.query_one("#comparison-key", Static).update(lines([line(key, ("c", KEY), " compares again."), *notes]))
+        folds = get.comparison(self.run.adata, by_fold=True)
+        places = {name: -float(at) for at, name in enumerate(table.index)}
+        series = [
+            Series(folds["score"], [places[name] for name in folds.index], "•", label="one outer fold"),
+            Series(table["score"], list(places.values()), "◆", ACCENT, "mean"),
+        ]
+        names = {at: name for name, at in places.items()}
+        self.query_one(Chart).show(kind.metric_label, series, y=(0.5 - len(table), 0.5), y_names=names)
 
 
 def _against_first(row: Row, _: int) -> Piece:

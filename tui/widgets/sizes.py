@@ -41,7 +41,7 @@ class Sizes(View):
         columns = [
             figure("size", "size", "d"),
             *score_columns(label, sizes, run.record.kind.chance),
-            figure("gain", "gain", "+.2f", 5),
+            figure("gain", "gain", "+z.2f", 5),
             Column("", _against_own, 6, 14),
         ]
         table = self.query_one("#size-scores", Table)
