@@ -12,7 +12,7 @@ from rich.table import Table
 
 from biofs import get, tl
 from biofs.cli.session import clear_progress, plain
-from biofs.get._verdict import interval
+from biofs.get import interval
 from biofs.model.transform import SCALES, detect_transform
 from biofs.panel import Panel
 from biofs.record import read_comparison

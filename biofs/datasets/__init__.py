@@ -1,6 +1,5 @@
 """Example data, and simulated studies with known answers."""
 
-from biofs.datasets.examples import leukemia, spambase
-from biofs.datasets.simulation import simulate
+import lazy_loader
 
-__all__ = ["leukemia", "simulate", "spambase"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

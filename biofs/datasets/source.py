@@ -4,15 +4,14 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from anndata import AnnData
+from biofs import datasets
 
-from biofs import io
-from biofs.datasets.examples import leukemia, spambase
-from biofs.pp.samples import where
+if TYPE_CHECKING:
+    from anndata import AnnData
 
-EXAMPLES = {"leukemia": leukemia, "spambase": spambase}
+EXAMPLES = ("leukemia", "spambase")
 RUN_FILE = "run.h5ad"
 
 
@@ -26,7 +25,7 @@ class Source:
     pattern: Sequence[str] | None = None  # a text column, and the regular expression that takes a class from it
 
     @classmethod
-    def of(cls, adata: AnnData) -> Self | None:
+    def of(cls, adata: "AnnData") -> Self | None:
         """The source that loaded these data, if one did."""
         return cls(**json.loads(adata.uns["biofs_source"])) if "biofs_source" in adata.uns else None
 
@@ -39,16 +38,18 @@ class Source:
         """The column that holds the classes taken by the pattern."""
         return f"{self.pattern[0]}_class" if self.pattern else None
 
-    def load(self, annotation: Sequence[str] = ()) -> AnnData:
+    def load(self, annotation: Sequence[str] = ()) -> "AnnData":
         """Read the study. `annotation` names columns that are no features, even if they are numbers."""
+        from biofs import io, pp  # slow to import, and the terminal UI opens before it reads
+
         if self.is_example:
-            adata = EXAMPLES[self.data]()
+            adata = getattr(datasets, self.data)()
         else:
             path = str(Path(self.data, RUN_FILE)) if Path(self.data, RUN_FILE).is_file() else self.data
             named = [*self.reading.get("annotation", ()), *annotation, *(each.partition("=")[0] for each in self.where)]
             adata = io.read(path, **self.reading | {"annotation": named})
         if self.where:
-            adata = where(adata, *self.where)
+            adata = pp.where(adata, *self.where)
         if self.pattern:
             io.label_from(adata, *self.pattern, key_added=str(self.pattern_column))
         # A saved run that is merely opened keeps the source that it was made from.

@@ -1,3 +1,5 @@
+from ._browsing import design as design
+from ._browsing import kept as kept
 from ._curves import calibration as calibration
 from ._curves import confusion as confusion
 from ._curves import kaplan_meier as kaplan_meier
@@ -32,4 +34,5 @@ from ._steps import iterations as iterations
 from ._steps import survival as survival
 from ._steps import sweep as sweep
 from ._steps import votes as votes
+from ._verdict import interval as interval
 from ._verdict import verdict as verdict

@@ -99,12 +99,15 @@ def _stackfeat_reason(row: pd.Series, record: Run, selected: bool) -> str:
     m = lists.loc[(lists["iteration"] == record.facts["n_iter"]) & (lists["target"] == row["target"]), "m"].max()
     ranks = f"rank {row['weight_rank']} by weight and {row['count_rank']} by count, with m = {m}"
     strong, frequent = row["weight_rank"] <= m, row["count_rank"] <= m
-    if selected:
-        reason = "both strong and often chosen" if strong and frequent else "the best marker of its class"
-    elif strong and frequent:
-        reason = "in both top lists, but trimmed to the number of markers asked for"
+    if strong and frequent:
+        is_sized = record.params["n_markers"] is not None
+        why_not = "trimmed to the size asked for" if is_sized else "not in most resamples of the iterations"
+        reason = "both strong and often chosen" if selected else f"in both top lists, but {why_not}"
+    elif selected:
+        reason = "just outside a top list, but in both in most resamples of the iterations"
+        reason += ", or the best marker of its class" * (len(record.targets) > 1)
     elif strong:
-        reason = f"infrequent: its weight is large, but only {row['frequency']:.0%} of folds chose it"
+        reason = f"infrequent: its weight is large, but others were chosen more often than its {row['frequency']:.0%}"
     elif frequent and row["sign_consistency"] < CONSISTENT_SIGN:
         reason = "sign-inconsistent: it is often chosen, but its signs differ and its weights cancel"
     elif frequent:

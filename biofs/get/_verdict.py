@@ -24,6 +24,7 @@ def verdict(adata: AnnData, key: str | None = None) -> list[str]:
 
 
 def interval(figures: Mapping[str, Any], name: str, sign: str = "") -> str:
+    """One of `performance`'s figures with its interval, as every result words it."""
     low, high = figures[f"{name}_low"], figures[f"{name}_high"]
     return f"{figures[name]:{sign}.2f} (95% interval {low:{sign}.2f} to {high:{sign}.2f})"
 
@@ -79,4 +80,4 @@ def _why_empty(record: Run) -> str:
         return "no feature passed the method's rule"
     if record.tables["features"].empty:
         return "no fold's elastic net chose any feature"
-    return "the strongest features are not the most often chosen ones, as is common when the signal is weak"
+    return "no feature is steadily among both the strongest and the most often chosen, as is common when the signal is weak"

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from biofs.base.errors import InputError
 from biofs.base.files import PathLike, atomic
-from biofs.get._plotting import gene_symbols
+from biofs.get import gene_symbols
 
 Style: TypeAlias = dict[str, Any]  # options of an artist
 

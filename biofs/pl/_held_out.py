@@ -9,8 +9,7 @@ from biofs import get
 from biofs.base.errors import InputError
 from biofs.base.files import PathLike
 from biofs.base.options import whole
-from biofs.get._plotting import mean_predictions
-from biofs.get._verdict import interval
+from biofs.get import interval, mean_predictions
 from biofs.pl._canvas import (
     BLUE,
     DASHES,

@@ -11,7 +11,7 @@ from biofs import get
 from biofs.base.errors import InputError
 from biofs.base.files import PathLike
 from biofs.base.options import whole
-from biofs.get._plotting import cutoffs, distributions, marker_stability
+from biofs.get import cutoffs, distributions, marker_stability
 from biofs.pl._canvas import (
     BLUE,
     GREY,

@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from biofs import get
 from biofs.base.errors import InputError
 from biofs.base.files import PathLike
-from biofs.get._verdict import interval
+from biofs.get import interval
 from biofs.pl._canvas import BLUE, GREY, PALE, RED, REFERENCE, blank, canvas, label, legend
 
 

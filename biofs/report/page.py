@@ -10,8 +10,8 @@ from anndata import AnnData
 
 from biofs import get, tl
 from biofs.base.files import PathLike, atomic
+from biofs.get import gene_symbols
 from biofs.get._matrix import MOST_MARKERS
-from biofs.get._plotting import gene_symbols
 from biofs.get._verdict import HIGH_STABILITY, interval
 from biofs.report.figures import figures
 from biofs.report.methods import Citations, method_name

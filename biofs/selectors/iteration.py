@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from biofs.base.types import Array, Floats, Ints
+from biofs.base.types import Array, Bools, Floats, Ints
 from biofs.selectors.tally import NEVER, Ranking, Votes, in_order
 
 BORDERLINE = 0.1
@@ -21,6 +21,7 @@ class Iteration:
     total: Votes  # all folds so far; `ranking`, `places` and `membership` are over its features
     ranking: Ranking
     m: Ints  # per target
+    inside: Bools  # the panel before any trimming, by target
     places: Ints
     membership: Floats  # how often resampling the iterations puts each feature in the panel
     agreement: float  # the mean overlap (Jaccard) of those resampled panels with this one
@@ -61,8 +62,8 @@ class Iteration:
     def list_rows(self) -> dict[str, Array]:
         """The features in either top list or in the panel."""
         m, ranking = self.m[:, None], self.ranking
-        cells = target, position = ((ranking.by_weight < m) | (ranking.by_count < m) | (ranking.entry < m)).nonzero()
-        places = np.where(ranking.entry[cells] < self.m[target], self.places[position], NEVER)
+        cells = target, position = ((ranking.by_weight < m) | (ranking.by_count < m) | self.inside).nonzero()
+        places = np.where(self.inside[cells], self.places[position], NEVER)
         return self._standing(cells) | {"m": self.m[target], "place": np.where(places < NEVER, places + 1, 0)}
 
     def feature_rows(self) -> dict[str, Array]:

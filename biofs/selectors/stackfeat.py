@@ -10,7 +10,7 @@ import pandas as pd
 from biofs.base.errors import unknown
 from biofs.base.options import Seed, fraction, seed_of, stream, whole
 from biofs.base.threads import serial_blas, thread_map
-from biofs.base.types import Floats, Ints, Matrix, Split
+from biofs.base.types import Bools, Floats, Ints, Matrix, Split
 from biofs.kernels.dense import Scaling, dense_columns
 from biofs.kernels.enet import Engine, Problem
 from biofs.outcomes import Cohort
@@ -19,7 +19,7 @@ from biofs.selectors.iteration import Iteration, tables
 from biofs.selectors.tally import NEVER, Ranking, Votes, dynamic_m, in_order, resampled_panels
 
 INNER_FOLDS = 5
-RESAMPLES = 100
+RESAMPLES = 200
 FEWEST_ITERATIONS = 10  # resampling fewer understates the noise
 # Disagreement falls as 1 / sqrt(iterations), so another iteration gains in proportion to disagreement / iterations.
 SETTLED = 0.0027
@@ -43,7 +43,8 @@ class StackFeat(Selector):
     tol
         The paper's rule holds when the selection AUC changes by less than this twice in a row.
     stop
-        `"auc"` stops by the paper's rule. `"panel"` also waits until the panel has settled.
+        `"auc"` stops by the paper's rule. `"panel"` also waits until the panel has settled, and settles toss-ups by
+        resampling the iterations.
     max_iter
         Stop here at the latest.
     n_markers
@@ -113,20 +114,32 @@ class StackFeat(Selector):
                 ranking = Ranking(total.weights, total.counts)
                 counted = votes if self.stop == "auc" else total
                 m = ranking.smallest_m(size) if size else dynamic_m(counted.per_fold.mean(axis=1), share)
-                places = ranking.places(m, size)
+                every = [*(step.votes for step in history), votes]
+                panels = _resampled(every, total, ranking, m, share, size, stream(seed, number, 1))
+                by_consensus = self.stop == "panel" and not size
+                inside = ranking.consensus(m, panels.mean(axis=0)) if by_consensus else ranking.intersection(m)
+                places = ranking.places(inside, size)
                 markers = dense_columns(X, in_order(total.features, places))
                 score = self._selection_score(markers, cohort, folds, seed, number)
-                every = [*(step.votes for step in history), votes]
-                membership, agreement = _steadiness(
-                    every, total, ranking, m, places, share, size, stream(seed, number, 1)
-                )
+            agreement = _overlap(panels, places < NEVER)
             changes = np.abs(np.diff([*(step.score for step in history[-2:]), score]))
             paper_rule = len(changes) == 2 and bool((changes < tol).all())
             settled = number >= FEWEST_ITERATIONS and (1 - agreement) / number <= SETTLED
             converged = paper_rule and (self.stop == "auc" or settled)
-            final = number >= last or (converged and self.n_iter is None)
             step = Iteration(
-                number, votes, total, ranking, m, places, membership, agreement, score, paper_rule, converged, final
+                number=number,
+                votes=votes,
+                total=total,
+                ranking=ranking,
+                m=m,
+                inside=inside,
+                places=places,
+                membership=panels.mean(axis=0),
+                agreement=agreement,
+                score=score,
+                paper_rule=paper_rule,
+                converged=converged,
+                final=number >= last or (converged and self.n_iter is None),
             )
             history.append(step)
             self.history_, self.order_, self.n_iter_, self.converged_ = history, step.panel, number, converged
@@ -151,8 +164,8 @@ class StackFeat(Selector):
         return cohort.outcome.chance if np.isnan(scores).all() else float(np.nanmean(scores))
 
     def panel_of(self, size: int) -> Ints:
-        step = self.history_[-1]
-        return in_order(step.total.features, step.ranking.places(step.ranking.smallest_m(size), size))
+        features, ranking = self.history_[-1].total.features, self.history_[-1].ranking
+        return in_order(features, ranking.places(ranking.intersection(ranking.smallest_m(size)), size))
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return tables(self.history_)
@@ -162,7 +175,7 @@ class StackFeat(Selector):
         n_folds, notes = step.votes.per_fold.shape[1], []
         if n_folds < self.n_folds:
             notes.append(f"StackFeat used {n_folds} folds instead of {self.n_folds}, so that each can be scored.")
-        if not step.converged and self.n_iter is None:
+        if not step.converged and self.n_iter is None and step.number == self.max_iter:
             notes.append(f"StackFeat reached its limit of {step.number} iterations before its stop rule held.")
         if self.n_markers and len(self.order_) < self.n_markers:
             notes.append(
@@ -187,21 +200,24 @@ def draw_folds(cohort: Cohort, n_folds: int, seed: int, number: int) -> tuple[li
     return folds, problems
 
 
-def _steadiness(
+def _resampled(
     history: list[Votes],
     total: Votes,
     ranking: Ranking,
     m: Ints,
-    places: Ints,
     share: float,
     size: int | None,
     rng: np.random.Generator,
-) -> tuple[Floats, float]:
-    """Resample the iterations: how often each feature is in the panel, and how well the panels agree with this one."""
-    near = (np.minimum(ranking.by_weight, ranking.by_count) < 2 * m[:, None] + 10).any(axis=0) | (places < NEVER)
+) -> Bools:
+    """The panels of resampled iterations: resamples x the features of `total`. Only those near the top can get in."""
+    near = (np.minimum(ranking.by_weight, ranking.by_count) < 2 * m[:, None] + 10).any(axis=0)
     draws = rng.multinomial(len(history), np.full(len(history), 1 / len(history)), RESAMPLES).astype(np.float64)
-    panels, panel = resampled_panels(history, total.features[near], share, size, draws), places[near] < NEVER
-    membership = np.zeros(len(places))
-    membership[near] = panels.mean(axis=0)
+    panels = np.zeros((RESAMPLES, len(near)), dtype=bool)
+    panels[:, near] = resampled_panels(history, total.features[near], share, size, draws)
+    return panels
+
+
+def _overlap(panels: Bools, panel: Bools) -> float:
+    """The mean Jaccard index of `panels` with `panel`."""
     shared, either = (panels & panel).sum(axis=1), (panels | panel).sum(axis=1)
-    return membership, float(np.where(either > 0, shared / np.maximum(either, 1), 1.0).mean())
+    return float(np.where(either > 0, shared / np.maximum(either, 1), 1.0).mean())

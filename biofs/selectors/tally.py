@@ -73,9 +73,17 @@ class Ranking:
         m = np.where(entries < NEVER, entries + 1, 0).max(axis=-1, initial=0)
         return np.broadcast_to(m[..., None], self.entry.shape[:-1])
 
-    def places(self, m: Ints, size: int | None = None) -> Ints:
+    def intersection(self, m: Ints) -> Bools:
+        return np.asarray(self.entry < m[..., None])
+
+    def consensus(self, m: Ints, membership: Floats) -> Bools:
+        """The intersection, corrected to the features that are in it in most resamples. Each class keeps its best."""
+        nearest = self.entry - m[:, None] == (self.entry - m[:, None]).min(axis=0)
+        protected = (self.entry == 0) & (len(m) > 1)
+        return np.asarray((self.intersection(m) | nearest) & (membership > 0.5) | protected)
+
+    def places(self, inside: Bools, size: int | None = None) -> Ints:
         """Each feature's place in the panel, best weight first and at most `size` of them; `NEVER` outside it."""
-        inside = self.entry < m[..., None]
         # Ranks within each target's own intersection, so that trimming takes from the classes in turn.
         within = np.where(inside, np.where(inside, self.by_weight, NEVER).argsort().argsort(), NEVER).min(axis=-2)
         places = np.lexsort((-np.where(inside, self.strength, 0).max(axis=-2), within)).argsort()
@@ -99,4 +107,4 @@ def resampled_panels(
     ranking = Ranking(sums[:, 0], sums[:, 1])
     per_fold = draws @ np.stack([votes.per_fold.mean(axis=1) for votes in history]) / draws.sum(axis=1, keepdims=True)
     m = ranking.smallest_m(size) if size else dynamic_m(per_fold, fraction)
-    return ranking.places(m, size) < NEVER
+    return ranking.places(ranking.intersection(m), size) < NEVER

@@ -27,7 +27,7 @@ def test_the_record_replays_every_iteration(adata):
         assert set(shown.lists.index[shown.lists["top_weight"]]) == set(
             names[np.argsort(-abs(step.total.weights[0]))[:m]]
         )
-        assert set(shown.lists.index[shown.lists["top_weight"] & shown.lists["top_count"]]) == set(panel)
+        assert set(shown.lists.index[shown.lists["selected"]]) == set(panel)
         assert (set(shown.entered), set(shown.left)) == (set(panel) - before, before - set(panel))
         assert shown.features_per_fold == step.votes.per_fold[0].tolist()
         assert set(bf.get.survival(adata).index[bf.get.survival(adata)[step.number]]) == set(panel)

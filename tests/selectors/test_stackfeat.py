@@ -93,10 +93,24 @@ def test_the_papers_rule_stops_at_the_second_small_change_and_the_default_waits(
 def test_the_two_lists_reject_the_papers_two_failure_modes():
     # True signal, noise, sign-inconsistent, infrequent, never chosen.
     ranking = Ranking(np.array([[-9.0, 0.2, 0.1, 5.0, 0]]), np.array([[10.0, 3, 10, 2, 0]]))
-    assert in_order(np.arange(5), ranking.places(np.array([2]))).tolist() == [0]
-    assert in_order(np.arange(5), ranking.places(ranking.smallest_m(2), 2)).tolist() == [0, 1]
-    assert in_order(np.arange(5), ranking.places(ranking.smallest_m(5), 5)).tolist() == [0, 3, 1, 2]
+    assert in_order(np.arange(5), ranking.places(ranking.intersection(np.array([2])))).tolist() == [0]
+    assert in_order(np.arange(5), ranking.places(ranking.intersection(ranking.smallest_m(2)), 2)).tolist() == [0, 1]
+    assert in_order(np.arange(5), ranking.places(ranking.intersection(ranking.smallest_m(5)), 5)).tolist() == [
+        0,
+        3,
+        1,
+        2,
+    ]
     assert dynamic_m(np.array([0, 0.1, 7.9, 8]), 0.25).tolist() == [0, 1, 1, 2]
+
+
+def test_toss_ups_go_by_the_majority_of_resamples():
+    X, y, _ = planted(0, 300, n_markers=20, shift=0.6)
+    history, corrected = bf.StackFeat(n_iter=12).fit(X, y).history_, 0
+    for step in history:
+        assert set(step.panel) == set(step.total.features[step.membership > 0.5])
+        corrected += set(step.panel) != set(step.total.features[step.ranking.intersection(step.m)[0]])
+    assert 0 < corrected < len(history)
 
 
 def test_a_small_class_keeps_a_marker():

@@ -25,7 +25,8 @@ KEYS = {
 IDEAS = {
     "StackFeat": "Each iteration shuffles the samples into folds and fits an elastic net on each. Over all folds so "
     "far, features are ranked by weight (the mean coefficient, in which opposite signs cancel) and by count (how many "
-    "folds chose them). The panel is the features in the top m of both lists.",
+    "folds chose them). The panel is the features in the top m of both lists; by default, a toss-up "
+    "goes the way of most resamples of the iterations.",
     "HCVR": "A feature is relevant if its correlation with the outcome reaches the threshold. It loses a vote to each "
     "stronger feature that it resembles, and is kept if it wins the vote. Cross-validation picks the threshold.",
     "Selection score": "StackFeat stops when this levels off. The samples that score the panel also chose it, so it "

@@ -17,7 +17,7 @@ from textual.widgets import Button, Footer, Input, Static
 from biofs import tl
 from biofs.base.errors import InputError
 from biofs.datasets.source import Source
-from biofs.get._browsing import design
+from biofs.get import design
 from biofs.study.settings import as_list
 from biofs.tui.background import in_background
 from biofs.tui.runs import Plan, Snapshot

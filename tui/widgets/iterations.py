@@ -92,10 +92,15 @@ class Iterations(View):
             Column("", lambda row, _: (MOVES[row["move"]][0][2:], MOVES[row["move"]][1]), 7, spare=1),
         ]
         why = (
-            "no feature is in both lists, as is common when the signal is weak" if listed else "no fold chose anything"
+            "no feature stays in both lists, as is common when the signal is weak"
+            if listed
+            else "no fold chose anything"
         )
         table = self.query_one("#panel", Table)
-        table.show(f"In both: {len(step.panel)}", rows, columns, f"The panel is empty: {why}.")
+        both = {row["feature"] for row in listed if row["top_weight"] and row["top_count"]}
+        # Resampling settles toss-ups and n_markers trims, so the panel can differ from the lists' intersection.
+        title = f"In both: {len(both)}" + f", panel: {len(step.panel)}" * (both != set(step.panel))
+        table.show(title, rows, columns, f"The panel is empty: {why}.")
         table.border_subtitle = f"{len(step.entered)} in, {len(step.left)} out" if rows else ""
 
     def _facts(self, step: "get.Step") -> Iterator[Content]:

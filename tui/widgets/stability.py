@@ -9,8 +9,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from biofs import get
-from biofs.get._browsing import kept
-from biofs.get._record import symbols
+from biofs.get import kept
 from biofs.tui.text import ACCENT, KEY, MAIN, MUTED, WARN, Piece, counted, line, lines, share_bar
 from biofs.tui.widgets.chart import Chart, Series
 from biofs.tui.widgets.table import Column, Row, Table, figure
@@ -36,7 +35,7 @@ class Stability(View):
         if run.steps:
             present = (get.survival if run.iterates else kept)(run.adata, run.key)
             table = get.features(run.adata, run.key).reindex(present.index)
-            table["symbol"], table["present"] = symbols(run.adata, table.index), present.to_numpy().tolist()
+            table["symbol"], table["present"] = get.gene_symbols(run.adata, table.index), present.to_numpy().tolist()
         self._rows: list[Row] = list(records(table))
         if len(self._rows) > (size := len(record.markers)):
             rule = "in the panel earlier" if run.iterates else "kept at other thresholds"
