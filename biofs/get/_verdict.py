@@ -80,4 +80,4 @@ def _why_empty(record: Run) -> str:
         return "no feature passed the method's rule"
     if record.tables["features"].empty:
         return "no fold's elastic net chose any feature"
-    return "no feature is steadily among both the strongest and the most often chosen, as is common when the signal is weak"
+    return "no feature is steadily among both the strongest and the most often chosen, as is common on weak data"
