@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from itertools import pairwise
 from typing import TypeVar
 
 import joblib
@@ -68,3 +69,18 @@ def thread_map(work: Callable[[Item], Result], items: Sequence[Item], n_jobs: in
             return [work(item) for item in items]
         with ThreadPoolExecutor(threads) as pool:
             return list(pool.map(work, items))
+
+
+def map_ahead(
+    work: Callable[[Item], Result], batches: Iterator[Sequence[Item]], n_jobs: int | None
+) -> Iterator[list[Result]]:
+    """`thread_map` over endless batches. The threads start on the next one while the caller deals with this one."""
+    if (threads := thread_count(n_jobs)) == 1:
+        yield from ([work(item) for item in batch] for batch in batches)
+        return
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for current, _ in pairwise(pool.map(work, batch) for batch in batches):
+            yield list(current)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -47,7 +47,8 @@ class Source:
         else:
             path = str(Path(self.data, RUN_FILE)) if Path(self.data, RUN_FILE).is_file() else self.data
             named = [*self.reading.get("annotation", ()), *annotation, *(each.partition("=")[0] for each in self.where)]
-            adata = io.read(path, **self.reading | {"annotation": named})
+            options: dict[str, Any] = self.reading | {"annotation": named}
+            adata = io.read(path, **options)
         if self.where:
             adata = pp.where(adata, *self.where)
         if self.pattern:

@@ -64,7 +64,7 @@ class Procedure:
         with serial_blas():
             transform, training, selector = self.prepare(X[train], seed, n_jobs)
             started = time.perf_counter()
-            selector.fit(training, known)
+            selector.refit(training, known)
             seconds = time.perf_counter() - started
             sized = [selector.panel_of(size) for size in SIZES if self.by_size]
             sized = [panel for panel, size in zip(sized, SIZES, strict=False) if len(panel) == size]

@@ -41,12 +41,10 @@ class Scaling:
     @classmethod
     def learn(cls, values: Floats) -> Self:
         missing = np.isnan(values)
-        if missing.any():
-            fill = np.nanmedian(np.where(missing.all(axis=0), 0.0, values), axis=0)
-            values = np.where(missing, fill, values)
-        else:
-            ordered = np.sort(values, axis=0)
-            fill = (ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
+        # Missing values sort last. np.nanmedian costs ten times as much on so few columns.
+        ordered, known, columns = np.sort(values, axis=0), len(values) - missing.sum(axis=0), np.arange(values.shape[1])
+        fill = np.where(known > 0, (ordered[(known - 1) // 2, columns] + ordered[known // 2, columns]) / 2, 0.0)
+        values = np.where(missing, fill, values)
         varies = (values != fill).any(axis=0)
         return cls(fill, np.where(varies, values.mean(axis=0), fill), np.where(varies, values.std(axis=0), 1.0))
 

@@ -76,9 +76,10 @@ class Engine:
 
     def solve(self, problems: Sequence[Problem], n_jobs: int | None = 1) -> list[list[Fit]]:
         """Give one fit for each target of each problem. The result does not depend on `n_jobs`."""
-        return thread_map(self._solve, problems, n_jobs)
+        return thread_map(self.solve_one, problems, n_jobs)
 
-    def _solve(self, problem: Problem) -> list[Fit]:
+    def solve_one(self, problem: Problem) -> list[Fit]:
+        """One fit for each target. Several threads may call this at once."""
         if len(problem.splits) == 0 or any(len(part) == 0 for split in problem.splits for part in split):
             raise InputError("Cross-validation needs at least one split, each with both training and test samples.")
         rows = np.array(problem.rows, np.int64)

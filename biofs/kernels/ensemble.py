@@ -97,8 +97,8 @@ def naive_bayes(train: Floats, y: Floats, test: Floats) -> Floats:
                 mean += train[i, j] / len(members)
             for i in members:
                 variance += (train[i, j] - mean) ** 2 / len(members)
-            for i in range(len(test)):
-                log_odds[i] -= sign * 0.5 * (np.log(variance) + (test[i, j] - mean) ** 2 / variance)
+            for query in range(len(test)):
+                log_odds[query] -= sign * 0.5 * (np.log(variance) + (test[query, j] - mean) ** 2 / variance)
     return 1.0 / (1.0 + np.exp(-log_odds))
 
 
@@ -120,11 +120,21 @@ def nearest_neighbours(train: Floats, y: Floats, test: Floats) -> Floats:
     return share
 
 
+@njit(cache=True, nogil=True)
 def logistic(train: Floats, y: Floats, test: Floats) -> Floats:
-    penalties = np.ones(train.shape[1] + 1)
+    design, penalties = np.ones((len(train), train.shape[1] + 1)), np.ones(train.shape[1] + 1)
     penalties[0] = 0.0
-    coefficients = ridge_logistic(np.hstack([np.ones((len(train), 1)), train]), y, penalties)
-    return np.asarray(0.5 + 0.5 * np.tanh(0.5 * (coefficients[0] + test @ coefficients[1:])))
+    for i in range(len(train)):
+        for j in range(train.shape[1]):
+            design[i, j + 1] = train[i, j]
+    coefficients = ridge_logistic(design, y, penalties)
+    return np.asarray(1.0 / (1.0 + np.exp(-coefficients[0] - test @ coefficients[1:])))
+
+
+@njit(cache=True, nogil=True)
+def _mean_of_four(train: Floats, y: Floats, test: Floats, rng: np.random.Generator) -> Floats:
+    total = extra_trees(train, y, test, TREES, rng) + logistic(train, y, test)
+    return (total + naive_bayes(train, y, test) + nearest_neighbours(train, y, test)) / 4
 
 
 def ensemble(train: Floats, y: Floats, test: Floats, rng: np.random.Generator) -> Floats:
@@ -132,5 +142,4 @@ def ensemble(train: Floats, y: Floats, test: Floats, rng: np.random.Generator) -
     train, y, test = (np.ascontiguousarray(each, dtype=np.float64) for each in (train, y, test))
     if train.shape[1] == 0 or y.min() == y.max():
         return np.full(len(test), y.mean())
-    others = sum(classify(train, y, test) for classify in (logistic, naive_bayes, nearest_neighbours))
-    return np.asarray((extra_trees(train, y, test, TREES, rng) + others) / 4)
+    return _mean_of_four(train, y, test, rng)

@@ -21,7 +21,7 @@ def ridge_logistic(design: Floats, y: Floats, penalties: Floats) -> Floats:
     """Minimise the summed log loss plus `penalties[j] / 2` times each squared coefficient."""
     n, k = design.shape
     coefficients: Floats = np.zeros(k)
-    linear = np.zeros(n)
+    linear: Floats = np.zeros(n)
     weighted = np.empty((k, n))
     best = _objective(linear, y, penalties, coefficients)
     for _ in range(100):

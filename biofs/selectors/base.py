@@ -42,6 +42,10 @@ class Selector(SelectorMixin, BaseEstimator):
             self._select(*self._validate(X, y, groups, covariates))
         return self
 
+    def refit(self, X: Matrix, cohort: Cohort) -> None:
+        """Fit inside cross-validation, where only the choice and the notes are read."""
+        self.fit(X, cohort)
+
     @abstractmethod
     def _select(self, X: Matrix, cohort: Cohort) -> None: ...
 

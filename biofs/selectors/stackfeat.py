@@ -1,6 +1,7 @@
 """StackFeat: markers that are both strong and often chosen in repeated elastic-net cross-validation."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import count
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 from biofs.base.errors import unknown
 from biofs.base.options import Seed, fraction, seed_of, stream, whole
-from biofs.base.threads import serial_blas, thread_map
+from biofs.base.threads import map_ahead, serial_blas
 from biofs.base.types import Bools, Floats, Ints, Matrix, Split
 from biofs.kernels.dense import Scaling, dense_columns
 from biofs.kernels.enet import Engine, Problem
@@ -94,10 +95,14 @@ class StackFeat(Selector):
         """Fit one iteration at a time, without end. After each, the selector is fitted as of that iteration."""
         return self._iterations(*self._validate(X, y, groups, covariates))
 
-    def _select(self, X: Matrix, cohort: Cohort) -> None:
-        next(step for step in self._iterations(X, cohort) if step.final)
+    def _select(self, X: Matrix, cohort: Cohort, scored: bool = True) -> None:
+        next(step for step in self._iterations(X, cohort, scored) if step.final)
 
-    def _iterations(self, X: Matrix, cohort: Cohort) -> Iterator[Iteration]:
+    def refit(self, X: Matrix, cohort: Cohort) -> None:
+        self._select(*self._validate(X, cohort, None, None), scored=False)
+
+    def _iterations(self, X: Matrix, cohort: Cohort, scored: bool = True) -> Iterator[Iteration]:
+        """Unless `scored`, the selection score is worked out only where the stop depends on it."""
         if self.stop not in ("panel", "auc"):
             raise unknown("stop rule", self.stop, ("panel", "auc"))
         n_folds, seed = whole("n_folds", self.n_folds, 2), seed_of(self.random_state)
@@ -105,63 +110,52 @@ class StackFeat(Selector):
         size = None if self.n_markers is None else whole("n_markers", self.n_markers)
         last = whole("max_iter", self.max_iter) if self.n_iter is None else whole("n_iter", self.n_iter)
         engine = Engine(X, cohort.adjusters(), fraction("l1_ratio", self.l1_ratio))
+        batches = (draw_folds(cohort, n_folds, seed, number)[1] for number in count(1))
         history: list[Iteration] = []
-        for number in count(1):
+        panels: list[Ints] = []
+
+        @cache
+        def score(number: int) -> float:
+            return selection_score(dense_columns(X, panels[number - 1]), cohort, n_folds, seed, number)
+
+        for number, fits in enumerate(map_ahead(engine.solve_one, batches, self.n_jobs), 1):
             with serial_blas():
-                folds, problems = draw_folds(cohort, n_folds, seed, number)
-                votes = Votes.of_folds(engine.solve(problems, self.n_jobs))
+                votes = Votes.of_folds(fits)
                 total = history[-1].total + votes if history else votes
                 ranking = Ranking(total.weights, total.counts)
                 counted = votes if self.stop == "auc" else total
                 m = ranking.smallest_m(size) if size else dynamic_m(counted.per_fold.mean(axis=1), share)
                 every = [*(step.votes for step in history), votes]
-                panels = _resampled(every, total, ranking, m, share, size, stream(seed, number, 1))
-                by_consensus = self.stop == "panel" and not size
-                inside = ranking.consensus(m, panels.mean(axis=0)) if by_consensus else ranking.intersection(m)
+                resampled = _resampled(every, total, ranking, m, share, size, stream(seed, number, 1))
+                membership = resampled.mean(axis=0)
+                inside = (
+                    ranking.consensus(m, membership) if self.stop == "panel" and not size else ranking.intersection(m)
+                )
                 places = ranking.places(inside, size)
-                markers = dense_columns(X, in_order(total.features, places))
-                score = self._selection_score(markers, cohort, folds, seed, number)
-            agreement = _overlap(panels, places < NEVER)
-            changes = np.abs(np.diff([*(step.score for step in history[-2:]), score]))
-            paper_rule = len(changes) == 2 and bool((changes < tol).all())
-            settled = number >= FEWEST_ITERATIONS and (1 - agreement) / number <= SETTLED
-            converged = paper_rule and (self.stop == "auc" or settled)
-            step = Iteration(
-                number=number,
-                votes=votes,
-                total=total,
-                ranking=ranking,
-                m=m,
-                inside=inside,
-                places=places,
-                membership=panels.mean(axis=0),
-                agreement=agreement,
-                score=score,
-                paper_rule=paper_rule,
-                converged=converged,
-                final=number >= last or (converged and self.n_iter is None),
-            )
+                panels.append(in_order(total.features, places))
+                agreement = _overlap(resampled, places < NEVER)
+                settled = self.stop == "auc" or (number >= FEWEST_ITERATIONS and (1 - agreement) / number <= SETTLED)
+                changes = (abs(score(each) - score(each - 1)) for each in (number, number - 1))
+                paper_rule = (scored or settled) and number >= 3 and all(change < tol for change in changes)
+                converged = paper_rule and settled
+                step = Iteration(
+                    number=number,
+                    votes=votes,
+                    total=total,
+                    ranking=ranking,
+                    m=m,
+                    inside=inside,
+                    places=places,
+                    membership=membership,
+                    agreement=agreement,
+                    score=score(number) if scored else np.nan,
+                    paper_rule=paper_rule,
+                    converged=converged,
+                    final=number >= last or (converged and self.n_iter is None),
+                )
             history.append(step)
-            self.history_, self.order_, self.n_iter_, self.converged_ = history, step.panel, number, converged
+            self.history_, self.order_, self.n_iter_, self.converged_ = history, panels[-1], number, converged
             yield step
-
-    def _selection_score(self, markers: Floats, cohort: Cohort, folds: list[Split], seed: int, number: int) -> float:
-        inputs = cohort.with_covariates(markers)
-        if not inputs.shape[1]:
-            return cohort.outcome.chance
-
-        def score(fold: int) -> float:
-            rng = stream(seed, number, 2, fold)
-            train, test = (
-                rng.choice(rows, TRACKED_SAMPLES, replace=False) if len(rows) > TRACKED_SAMPLES else rows
-                for rows in folds[fold]
-            )
-            scaling = Scaling.learn(inputs[train])
-            known, unseen = scaling.apply(inputs[train]), scaling.apply(inputs[test])
-            return cohort.take(test).score(cohort.outcome.take(train).tracked_predictions(known, unseen, rng))
-
-        scores = np.array(thread_map(score, range(len(folds)), self.n_jobs))
-        return cohort.outcome.chance if np.isnan(scores).all() else float(np.nanmean(scores))
 
     def panel_of(self, size: int) -> Ints:
         features, ranking = self.history_[-1].total.features, self.history_[-1].ranking
@@ -200,6 +194,19 @@ def draw_folds(cohort: Cohort, n_folds: int, seed: int, number: int) -> tuple[li
     return folds, problems
 
 
+def selection_score(markers: Floats, cohort: Cohort, n_folds: int, seed: int, number: int) -> float:
+    """A panel's mean score over one iteration's own folds."""
+    inputs, rng, scores = cohort.with_covariates(markers), stream(seed, number, 2), []
+    for fold in cohort.folds(n_folds, stream(seed, number, 0)) if inputs.shape[1] else []:
+        train, test = (
+            rng.choice(rows, TRACKED_SAMPLES, False) if len(rows) > TRACKED_SAMPLES else rows for rows in fold
+        )
+        scaling = Scaling.learn(inputs[train])
+        known, unseen = scaling.apply(inputs[train]), scaling.apply(inputs[test])
+        scores.append(cohort.take(test).score(cohort.outcome.take(train).tracked_predictions(known, unseen, rng)))
+    return cohort.outcome.chance if np.isnan(scores).all() else float(np.nanmean(scores))
+
+
 def _resampled(
     history: list[Votes],
     total: Votes,
@@ -210,9 +217,9 @@ def _resampled(
     rng: np.random.Generator,
 ) -> Bools:
     """The panels of resampled iterations: resamples x the features of `total`. Only those near the top can get in."""
-    near = (np.minimum(ranking.by_weight, ranking.by_count) < 2 * m[:, None] + 10).any(axis=0)
+    near: Any = (np.minimum(ranking.by_weight, ranking.by_count) < 2 * m[:, None] + 10).any(axis=0)
     draws = rng.multinomial(len(history), np.full(len(history), 1 / len(history)), RESAMPLES).astype(np.float64)
-    panels = np.zeros((RESAMPLES, len(near)), dtype=bool)
+    panels = np.zeros((RESAMPLES, len(near)), dtype=np.bool_)
     panels[:, near] = resampled_panels(history, total.features[near], share, size, draws)
     return panels
 

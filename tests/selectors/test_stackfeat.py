@@ -76,6 +76,14 @@ def test_threads_column_order_and_storage_change_nothing():
     assert bf.StackFeat().fit(sparse.csr_array(X), y).order_.tolist() == one.order_.tolist()
 
 
+@pytest.mark.parametrize("stop", ["panel", "auc"])
+def test_a_refit_that_skips_scores_stops_where_a_fit_does(stop):
+    X, y, _ = planted(0, 100, shift=0.6)
+    fitted, again = bf.StackFeat(stop=stop, tol=0.01).fit(X, y), bf.StackFeat(stop=stop, tol=0.01)
+    again.refit(X, Cohort(Binary(y, ("0", "1"))))
+    assert (again.n_iter_, again.order_.tolist()) == (fitted.n_iter_, fitted.order_.tolist())
+
+
 def test_neighbouring_seeds_share_no_folds():
     cohort = Cohort(Binary(np.arange(60) % 2, ("0", "1")))
     tests = [tuple(draw_folds(cohort, 10, seed, number)[0][0][1]) for seed in (0, 1) for number in range(1, 6)]
