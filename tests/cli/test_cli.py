@@ -3,7 +3,9 @@ import shlex
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
+import geo_server
 import numpy as np
 import pandas as pd
 import pytest
@@ -27,8 +29,7 @@ def biofs(command):
 
 
 def summary(folder="out"):
-    with open(f"{folder}/summary.json") as file:  # noqa: PTH123
-        return json.load(file)
+    return json.loads(Path(folder, "summary.json").read_text())
 
 
 def test_run_headlines_the_held_out_score_and_writes_five_files(tmp_path, capsys):
@@ -103,7 +104,7 @@ def test_a_mistake_exits_2_with_a_message_and_no_file(tmp_path, capsys, command,
 def test_info_and_compare(capsys):
     biofs("info study.csv")
     assert "60 samples x 40 features" in capsys.readouterr().out
-    biofs("compare study.csv --outcome label --methods mrmr random --n-markers 3 --out out")
+    biofs("compare leukemia --outcome label --methods mrmr random --n-markers 3 --out out")
     assert "Clearly worse than mrmr, allowing for the number of tests: random." in capsys.readouterr().out
     assert pd.read_csv("out/comparison.csv")["method"].tolist() == ["mrmr", "random"]
 
@@ -116,6 +117,19 @@ def test_survival_from_a_table_to_a_prediction(capsys):
     biofs("predict out second.csv --outcome time --event event --out scores.csv")
     assert (summary()["metric"], summary()["n_features"]) == ("c_index", 30)
     assert "External validation: C-index" in capsys.readouterr().out
+
+
+def test_from_an_accession_to_markers(shared_data, capsys):
+    command = "run GSE68951 --outcome disease --n-iter 2 --out out"
+    with geo_server.serving() as server:
+        server.add(shared_data / "geo" / "GSE68951_series_matrix.txt.gz")
+        biofs("geo GSE68951 --out series.h5ad")
+        with pytest.raises(SystemExit):
+            biofs(command)
+        assert "--ungroup ZZ_control" in capsys.readouterr().err
+        biofs(f"{command} --ungroup ZZ_control")
+    assert summary()["settings"]["groups"] == "patient id" and summary()["n_samples"] == 215
+    assert set() < set(summary()["markers"]) < set(bf.read("series.h5ad").var_names)
 
 
 def test_ctrl_c_leaves_no_file(tmp_path):

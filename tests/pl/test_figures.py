@@ -191,7 +191,7 @@ def test_a_failed_save_keeps_the_earlier_file(tmp_path, monkeypatch):
 
     (tmp_path / "a.svg").write_text("earlier")
     monkeypatch.setattr(Figure, "savefig", failing)
-    with pytest.raises(OSError, match="disk full"):
+    with pytest.raises(bf.InputError, match="disk full"):
         bf.pl.roc(run("strong"), save=tmp_path / "a.svg")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 

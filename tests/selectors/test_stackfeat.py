@@ -54,7 +54,7 @@ def test_the_elastic_net_selector_equals_scikit_learn_on_given_folds():
 
 def test_planted_markers_are_found():
     true, false, complete = [], [], []
-    for seed in range(8):
+    for seed in range(30):
         X, y, truth = planted(seed)
         fitted = bf.StackFeat(n_jobs=1).fit(X, y)
         true.append(len(truth & set(fitted.order_)))
@@ -62,7 +62,7 @@ def test_planted_markers_are_found():
         complete.append(set(fitted.panel_of(5)) == truth)
     assert np.mean(true) >= 3.4
     assert np.mean(false) <= 1
-    assert sum(complete) >= 7
+    assert np.mean(complete) >= 0.9
 
 
 def test_threads_column_order_and_storage_change_nothing():
@@ -113,8 +113,8 @@ def test_the_two_lists_reject_the_papers_two_failure_modes():
 
 
 def test_toss_ups_go_by_the_majority_of_resamples():
-    X, y, _ = planted(0, 300, n_markers=20, shift=0.6)
-    history, corrected = bf.StackFeat(n_iter=12).fit(X, y).history_, 0
+    fits = (bf.StackFeat(n_iter=8).fit(*planted(seed, 300, n_markers=20, shift=0.4)[:2]) for seed in range(6))
+    history, corrected = [step for fitted in fits for step in fitted.history_], 0
     for step in history:
         assert set(step.panel) == set(step.total.features[step.membership > 0.5])
         corrected += set(step.panel) != set(step.total.features[step.ranking.intersection(step.m)[0]])

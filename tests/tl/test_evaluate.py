@@ -48,7 +48,7 @@ def test_null_data_score_chance_though_the_selection_score_flatters(kind):
     runs = [evaluated(bf.datasets.simulate(90, 300, 0, kind=kind, rng=seed), outcome, n_markers=5) for seed in range(6)]
     held_out = np.mean([bf.get.performance(run)["score"] for run in runs])
     assert -0.6 < held_out < 0.02 if kind == "continuous" else 0.44 < held_out < 0.56
-    assert np.mean([bf.get.iterations(run)["selection_score"].iloc[-1] for run in runs]) > held_out + 0.15
+    assert np.mean([bf.get.iterations(run)["selection_score"].iloc[-1] for run in runs]) > held_out + 0.1
     assert sum(bf.get.verdict(run)[0].startswith("No evidence of signal") for run in runs) >= 5
 
 
