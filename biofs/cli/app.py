@@ -135,6 +135,7 @@ def predict(
     *,
     out: Path,
     check_scale: bool = True,
+    match_patients: bool = True,
     overwrite: Flag = False,
     study: StudyOptions = StudyOptions(),
 ) -> None:
@@ -150,10 +151,12 @@ def predict(
         The CSV file for the scores.
     check_scale
         Refuse data that seem to be on another scale than the panel's.
+    match_patients
+        Take a patient id of the training study to mean the same person.
     overwrite
         Replace an earlier file.
     """
-    _do("predict", panel, data, study, out, overwrite, check_scale)
+    _do("predict", panel, data, study, out, overwrite, {"check_scale": check_scale, "match_patients": match_patients})
 
 
 @app.command(sort_key=6)

@@ -99,16 +99,16 @@ def compare(
     show.written(paths)
 
 
-def predict(file: Path, data: str, study: StudyOptions, out: Path, overwrite: bool, check_scale: bool) -> None:
+def predict(file: Path, data: str, study: StudyOptions, out: Path, overwrite: bool, checks: dict[str, Any]) -> None:
     results.require_free([out], overwrite)
     if study.covariates or study.transform or study.references:
         raise InputError("A panel brings its own covariates, transform and references. Leave those options out.")
     panel = Panel.load(file / "panel.json" if file.is_dir() else file)
     frozen = panel.contents
     adata, settings = study.load(data, (*frozen.outcome.columns, *(each.column for each in frozen.covariates)))
-    scores = panel.predict(adata, layer=study.layer, check_scale=check_scale)
+    scores = panel.predict(adata, layer=study.layer, **checks)
     is_validation = "outcome" in settings and not scores["in_training"].all()
-    validation = panel.validate(adata, check_scale=check_scale, **settings) if is_validation else None
+    validation = panel.validate(adata, **checks, **settings) if is_validation else None
     io.write_csv(scores, out)
     show.predictions(panel, scores, validation)
     show.written([out])

@@ -15,6 +15,7 @@ from biofs.cli.session import clear_progress, plain
 from biofs.get import interval
 from biofs.model.transform import SCALES, detect_transform
 from biofs.panel import Panel
+from biofs.panel.panel import OTHER_PEOPLE
 from biofs.record import read_comparison
 from biofs.study.matrix import DECLARED, load_matrix
 
@@ -154,7 +155,7 @@ def predictions(panel: Panel, scores: pd.DataFrame, validation: dict[str, Any] |
         if "sensitivity" in validation:
             slope = "undefined" if pd.isna(slope := validation["calibration_slope"]) else f"{slope:.2f} (1 is ideal)"
             _say(
-                f"At the frozen threshold of {panel.contents.threshold:.2f}, sensitivity is "
+                f"At the frozen threshold of {validation['threshold']:.2f}, sensitivity is "
                 f"{validation['sensitivity']:.0%} and specificity {validation['specificity']:.0%}.\n"
                 f"Calibration: Brier score {validation['brier']:.3f}; {validation['expected_share']:.0%} cases "
                 f"expected and {validation['observed_share']:.0%} observed; slope {slope}."
@@ -168,7 +169,9 @@ def predictions(panel: Panel, scores: pd.DataFrame, validation: dict[str, Any] |
     if "predicted" in scores:
         _say("Predicted: " + ", ".join(f"{name} {n:,}" for name, n in scores["predicted"].value_counts().items()) + ".")
     if seen:
-        _say(f"The panel was trained on {seen:,} of them (in_training), so those cannot validate it.")
+        _say(f"The panel was trained on {seen:,} of them or their patients (in_training), so those cannot validate it.")
+        if panel.contents.training.patients:
+            _say(OTHER_PEOPLE, "dim")
     if filled := int((scores["n_filled"] > 0).sum()):
         _say(f"In {filled:,} of them, missing values were filled with the training median (n_filled).")
     _say(f"In its own study: {panel.contents.verdict[0] if panel.contents.verdict else 'no verdict.'}")

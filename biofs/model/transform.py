@@ -11,6 +11,7 @@ from biofs.kernels.dense import BLOCK_VALUES, blocks, dense_columns
 
 # Each transform, and the values that it is for.
 SCALES = {"counts": "raw counts", "log2": "linear intensities", "none": "values on a log or similar scale"}
+LEAST_WHOLE = 0.3  # intensities with one decimal are whole a tenth of the time
 WELL_EXPRESSED = 10  # the mean count of a reference feature
 FEWEST_REFERENCES, MOST_REFERENCES, MOST_CANDIDATES = 10, 100, 2000
 
@@ -21,12 +22,15 @@ def stored_values(X: Matrix) -> list[Floats]:
     return [values[rows] for rows in blocks(*values.shape)]
 
 
+def is_whole(X: Matrix) -> bool:
+    """Whether every known value is a whole number from 0 up."""
+    return not any(((part < 0) | (part > np.floor(part))).any() for part in stored_values(X))
+
+
 def detect_transform(X: Matrix) -> str:
     """`"counts"` for raw counts, `"log2"` for linear intensities, `"none"` for anything else."""
-    parts = stored_values(X)
-    # Whole numbers up to 2 are genotypes or presence calls.
-    if not any(((part < 0) | (part > np.floor(part))).any() for part in parts):
-        return "counts" if any((part > 2).any() for part in parts) else "none"
+    if is_whole(X):  # up to 2, these are genotypes or presence calls
+        return "counts" if any((part > 2).any() for part in stored_values(X)) else "none"
     rows = X[:: max(1, X.shape[0] * X.shape[1] // BLOCK_VALUES)]
     values = dense_columns(rows, slice(None))
     if np.isnan(values).all():
@@ -34,6 +38,9 @@ def detect_transform(X: Matrix) -> str:
     lowest, q01, q25, q99, highest = np.quantile(values[~np.isnan(values)], [0, 0.01, 0.25, 0.99, 1])
     is_linear = q99 > 100 or (highest - lowest > 50 and q25 > 0)  # GEO2R's test
     is_centred = -q01 > 0.1 * q99  # a floor at 0 would wipe out half of such data
+    # RSEM and salmon share out ambiguous reads, which leaves many counts whole and the others not.
+    if is_linear and lowest >= 0 and (values[values > 2] % 1 == 0).mean() > LEAST_WHOLE:
+        return "counts"
     return "log2" if is_linear and not is_centred else "none"
 
 

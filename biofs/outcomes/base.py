@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
 
 from biofs.base.types import Array, Bools, Floats, Ints
 
@@ -36,6 +37,10 @@ class Outcome(ABC):
 
     def take(self, rows: Ints) -> Self:
         return replace(self, values=self.values[rows])
+
+    def anchored(self, batch: Ints | None) -> Self:
+        """The same outcome, with its parts scored on the scale of all these samples."""
+        return self
 
     @property
     def target_names(self) -> tuple[str, ...]:
@@ -140,3 +145,14 @@ def varied_batches(values: Array, batch: Ints | None) -> Bools:
         for rows in batches(batch, len(values)):
             varied[rows] = (values[rows] != values[rows[0]]).any()
     return varied
+
+
+def pair_share_interval(score: float, cases: float, controls: float) -> tuple[float, float]:
+    """Newcombe's 95% score interval for an AUC, on the Hanley-McNeil variance. It does not collapse at 1."""
+
+    def excess(true: float) -> float:
+        spread = 1 + ((cases + controls) / 2 - 1) * ((1 - true) / (2 - true) + true / (1 + true))
+        return (true - inner) ** 2 - 1.96**2 * true * (1 - true) * spread / (cases * controls)
+
+    inner = min(max(score, 1e-9), 1 - 1e-9)
+    return min(score, brentq(excess, 0, inner)), max(score, brentq(excess, inner, 1))

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from biofs.base.types import Bools, Floats, Ints
 from biofs.kernels.ensemble import ensemble
 from biofs.kernels.logistic import ridge_logistic
-from biofs.outcomes.base import Outcome, batches, varied_batches
+from biofs.outcomes.base import Outcome, batches, pair_share_interval, varied_batches
 
 
 def auc(cases: Bools, scores: Floats, batch: Ints | None = None) -> float:
@@ -102,16 +101,8 @@ class Multiclass(Outcome):
         return {"accuracy": float((predictions.argmax(axis=1) == self.values).mean())} if batch is None else {}
 
     def least_interval(self, score: float, counts: list[int]) -> tuple[float, float]:
-        # Newcombe's score interval on the Hanley-McNeil variance, which does not collapse at an AUC of 1.
         cases = sum(counts) / len(counts) if len(counts) > 2 else counts[0]
-        controls = sum(counts) - cases
-
-        def excess(true: float) -> float:
-            spread = 1 + (sum(counts) / 2 - 1) * ((1 - true) / (2 - true) + true / (1 + true))
-            return (true - inner) ** 2 - 1.96**2 * true * (1 - true) * spread / (cases * controls)
-
-        inner = min(max(score, 1e-9), 1 - 1e-9)
-        return min(score, brentq(excess, 0, inner)), max(score, brentq(excess, inner, 1))
+        return pair_share_interval(score, cases, sum(counts) - cases)
 
     def effects(self, values: Floats) -> Floats:
         sizes = []

@@ -1,6 +1,6 @@
 """The samples' side of a study, and how it is split into folds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -28,6 +28,9 @@ class Cohort:
     def take(self, rows: Ints) -> Self:
         design = (None if each is None else each[rows] for each in (self.groups, self.covariates, self.batch))
         return type(self)(self.outcome.take(rows), *design)  # type: ignore[arg-type]
+
+    def anchored(self) -> Self:
+        return replace(self, outcome=self.outcome.anchored(self.batch))
 
     def with_covariates(self, values: Floats) -> Floats:
         """A model's inputs: these columns, then the covariates."""

@@ -1,6 +1,7 @@
 """A measured quantity."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,8 @@ def fixed_spread(values: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Continuous(Outcome):
+    variance: float | None = None  # of the whole cohort. That of a small test fold can be near 0
+
     kind = "continuous"
     metric = "r2"
     metric_label = "R²"
@@ -50,12 +53,19 @@ class Continuous(Outcome):
             centred[rows] -= centred[rows].mean()
         return centred
 
+    def _mean_square(self, values: Floats, batch: Ints | None) -> float:
+        """About 0, or about each batch's own mean."""
+        if batch is None:
+            return float(np.mean(values**2))
+        freedom = len(self) - len(np.unique(batch))
+        return float((self._centred(values, batch) ** 2).sum() / freedom) if freedom else np.nan
+
+    def anchored(self, batch: Ints | None) -> Self:
+        return replace(self, variance=self._mean_square(self.values - self.values.mean(), batch))
+
     def score(self, predictions: Floats, batch: Ints | None = None) -> float:
-        errors = self.values - predictions[:, 0]
-        if batch is not None:
-            errors = self._centred(errors, batch)
-        total = (self._centred(self.values, batch) ** 2).sum()
-        return float(1 - (errors**2).sum() / total) if total > 0 else np.nan
+        variance = self.variance or self.anchored(batch).variance
+        return 1 - self._mean_square(self.values - predictions[:, 0], batch) / variance if variance else np.nan
 
     def details(self, predictions: Floats, threshold: float | None, batch: Ints | None = None) -> dict[str, float]:
         observed, predicted = self._centred(self.values, batch), self._centred(predictions[:, 0], batch)

@@ -20,11 +20,12 @@ MOST_CLASSES = 50
 MOST_CODES = 10  # so few whole numbers may be class codes as well as measurements
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>", "unknown", "missing", "not available", "?"})
-CONTROL_WORDS = re.compile(
-    r"\b(controls?|ctrl|ctl|hc|normal|healthy|pre|before|baseline|untreated|unaffected|uninfected|unstimulated|benign|"
-    r"wt|wild[ -]?type|mock|vehicle|placebo|sham|adjacent)\b"
+CONTROL_WORDS = re.compile(r"\b(controls?|ctrl|ctl|hc|normal|healthy|unaffected|wt|wild[ -]?type|mock|sham)\b")
+# Weaker evidence, since "untreated RA", "non-small cell" and "triple negative" name diseases.
+BASELINE_WORDS = re.compile(
+    r"\b(pre(?![ -](eclamp|diabet|term|cancer|malig))|before|baseline|untreated|uninfected|unstimulated|benign|vehicle|"
+    r"placebo|adjacent)\b"
 )
-# Weaker evidence, since "non-small cell" and "triple negative" name diseases.
 NEGATIONS = re.compile(r"^(0|false|n)$|-$|^non|\b(neg|negative|no|not|none|without|absent|alive|living|censored)\b")
 EVENT_WORDS = dict.fromkeys(["1", "true", "yes", "y", "dead", "died", "death", "deceased", "event", "1:deceased"], 1.0)
 EVENT_WORDS |= dict.fromkeys(["0", "false", "no", "n", "alive", "living", "censored", "0:living"], 0.0)
@@ -144,10 +145,10 @@ def _classes(column: pd.Series, kind: str | None, classes: Sequence[Any] | None)
     return (Binary if len(members) == 2 else Multiclass)(codes[rows].astype(np.intp), names), rows
 
 
-def _caseness(name: str, counts: pd.Series) -> tuple[bool, bool, int]:
+def _caseness(name: str, counts: pd.Series) -> tuple[int, ...]:
     """Sorts the control first: a control word, else the commoner class."""
     words = name.casefold().replace("_", " ")
-    return not CONTROL_WORDS.search(words), not NEGATIONS.search(words), -int(counts[name])
+    return *(not each.search(words) for each in (CONTROL_WORDS, BASELINE_WORDS, NEGATIONS)), -int(counts[name])
 
 
 def _named_classes(classes: Sequence[Any], present: list[str], column: str) -> list[list[str]]:

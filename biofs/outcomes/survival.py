@@ -7,7 +7,7 @@ import pandas as pd
 
 from biofs.base.types import Bools, Floats, Ints
 from biofs.kernels.concordance import concordant_pairs
-from biofs.outcomes.base import Outcome, batches, varied_batches
+from biofs.outcomes.base import Outcome, batches, pair_share_interval, varied_batches
 from biofs.outcomes.continuous import Continuous, fixed_spread
 
 
@@ -76,6 +76,9 @@ class Survival(Outcome):
         counts = [concordant_pairs(self.time[rows], self.event[rows], risk[rows]) for rows in batches(batch, len(self))]
         ordered, pairs = np.sum(counts, axis=0)
         return float(ordered / pairs) if pairs else np.nan
+
+    def least_interval(self, score: float, counts: list[int]) -> tuple[float, float]:
+        return pair_share_interval(score, counts[0], len(self))
 
     def effects(self, values: Floats) -> Floats:
         ones, slight = np.ones(len(self)), np.array([0.0, 0.01])

@@ -14,8 +14,8 @@ from biofs.kernels.dense import dense_columns
 from biofs.model.linear import fit_model
 from biofs.model.transform import detect_transform
 from biofs.outcomes import Multiclass
-from biofs.panel.guards import name_digests, value_digests
-from biofs.panel.schema import CovariateTerms, FrozenOutcome, FrozenTransform, PanelFile, Term
+from biofs.panel.recognition import remember
+from biofs.panel.schema import FORMAT_VERSION, CovariateTerms, FrozenOutcome, FrozenTransform, PanelFile, Term
 from biofs.record import Run
 from biofs.record.replay import study_of
 from biofs.study.effects import transformed
@@ -30,8 +30,10 @@ def freeze(adata: AnnData, key: str | None) -> PanelFile:
         )
     study = study_of(adata, run)
     columns, transform = study.features.get_indexer(run.markers), study.transform
+    values = transformed(study, columns)
     with serial_blas():
-        model = fit_model(transformed(study, columns), study.cohort, stream(run.seed))
+        model = fit_model(values, study.cohort, stream(run.seed))
+    standardised = model.scaling.apply(study.cohort.with_covariates(values))[:, : len(columns)]
     symbols = get.markers(adata, key).get("symbol", {})
     names = [*run.markers, *(name for covariate in study.covariates for name in covariate.inputs)]
     inputs = pd.DataFrame({"name": names, "low": model.low, "high": model.high} | asdict(model.scaling))
@@ -42,7 +44,7 @@ def freeze(adata: AnnData, key: str | None) -> PanelFile:
     figures = run.evaluation.figures if run.evaluation else None
     return PanelFile(
         format="biofs panel",
-        format_version=1,
+        format_version=FORMAT_VERSION,
         outcome=_outcome(run),
         verdict=get.verdict(adata, key),
         performance=figures and {k: None if isinstance(v, float) and np.isnan(v) else v for k, v in figures.items()},
@@ -69,8 +71,7 @@ def freeze(adata: AnnData, key: str | None) -> PanelFile:
             "fingerprint": run.fingerprint,
             "versions": run.versions,
         },
-        training_names=" ".join(sorted(name_digests(study.obs.index))),
-        training_values=" ".join(sorted(value_digests(study.obs.index, dense_columns(study.X, columns)))),
+        training=remember(study.obs, study.settings.groups, dense_columns(study.X, columns), standardised),
     )
 
 

@@ -1,18 +1,14 @@
-"""Checks on a new cohort: is it on the panel's scale, and has the panel seen it before?"""
-
-import hashlib
-from collections.abc import Iterable
+"""Checks that a new cohort is on the panel's scale."""
 
 import numpy as np
 
 from biofs.base.errors import InputError
 from biofs.base.types import Floats, Matrix
-from biofs.model.transform import SCALES, detect_transform, stored_values
-from biofs.panel.schema import FrozenTransform
+from biofs.model.transform import SCALES, detect_transform
+from biofs.panel.schema import FrozenTransform, Term
 
 FEATURES_TO_TELL_SCALE = 100
 SPREAD_SAMPLES, SPREAD_FACTOR = 10, 4
-TELLING_DIGITS = 10  # values with fewer digits than this between them can be equal by chance
 ADVICE = (
     "Give the data as the panel's training data were given. If they are, and the difference is real, "
     "use check_scale=False (--no-check-scale)."
@@ -20,41 +16,28 @@ ADVICE = (
 
 
 def require_same_kind_of_values(transform: FrozenTransform, X: Matrix) -> None:
-    if transform.name == "counts" == transform.detected:
-        is_other = any(((part < 0) | (part > np.floor(part))).any() for part in stored_values(X))
-    else:
-        is_other = X.shape[1] >= FEATURES_TO_TELL_SCALE and detect_transform(X) != transform.detected
-    if is_other:
+    can_tell = transform.name == "counts" == transform.detected or X.shape[1] >= FEATURES_TO_TELL_SCALE
+    if can_tell and detect_transform(X) != transform.detected:
         raise InputError(
             f"These data are on another scale than the panel's: they look like {SCALES[detect_transform(X)]}, and it "
             f"was trained on {SCALES[transform.detected]}. {ADVICE}"
         )
 
 
-def require_same_range(standardised: Floats) -> None:
-    """Refuse markers that, taken together, sit far from their training values. 0 and 1 are the training mean and SD."""
-    if not standardised.size:
+def require_same_range(values: Floats, terms: list[Term], subject: str) -> None:
+    """Refuse inputs that, taken together, sit far from their training values. One class alone stays within range."""
+    if not terms:
         return
-    distance = float(np.median(np.abs(np.median(standardised, axis=0))))
-    spread = float(np.median(standardised.std(axis=0))) if len(standardised) >= SPREAD_SAMPLES else 1.0
-    if distance > 2 + 3 / np.sqrt(len(standardised)):
-        fault = f"lie {distance:.3g} standard deviations from their training means"
-    elif not 1 / SPREAD_FACTOR < spread < SPREAD_FACTOR:
-        fault = f"have {spread:.2g} times their training spread"
+    fill, mean, scale, low, high = np.array([(t.fill, t.mean, t.scale, t.low, t.high) for t in terms]).T
+    values = np.where(np.isnan(values), fill, values)
+    centre = np.median(values, axis=0)
+    distance = float(np.median(np.abs(centre - mean) / scale))
+    spread = float(np.median(values.std(axis=0) / scale)) if len(values) >= SPREAD_SAMPLES else 1.0
+    is_outside = ((centre < low) | (centre > high)).mean() >= 0.5
+    if is_outside and distance > 2 + 3 / np.sqrt(len(values)):
+        fault = f"{distance:.3g} standard deviations from the training mean"
+    elif spread > SPREAD_FACTOR or (is_outside and spread < 1 / SPREAD_FACTOR):
+        fault = f"{spread:.2g} times as spread as in training"
     else:
         return
-    raise InputError(f"These data are on another scale than the panel's: the markers typically {fault}. {ADVICE}")
-
-
-def name_digests(names: Iterable[str]) -> list[str]:
-    return [hashlib.sha256(str(name).encode()).hexdigest()[:10] for name in names]
-
-
-def value_digests(names: Iterable[str], raw: Floats) -> list[str]:
-    """Digests that know a sample by its markers' values under any name, where those values are telling enough."""
-    keys = []
-    for name, row in zip(names, raw.astype(np.float32), strict=True):
-        spelt = [f"{value + 0:.5g}" for value in row]
-        is_telling = sum(len(each.strip("-0.").replace(".", "")) for each in spelt if each != "nan") >= TELLING_DIGITS
-        keys.append(" ".join(spelt if is_telling else [str(name), *spelt]))
-    return name_digests(keys)
+    raise InputError(f"These data are on another scale than the panel's: {subject} {fault}. {ADVICE}")

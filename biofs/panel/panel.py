@@ -14,23 +14,21 @@ from pydantic import ValidationError
 
 from biofs.base.errors import InputError, listing
 from biofs.base.files import PathLike, atomic
-from biofs.base.options import stream
 from biofs.base.types import Floats, Ints
-from biofs.evaluation.statistics import bootstrap_interval
-from biofs.evaluation.summary import with_interval
 from biofs.kernels.dense import Scaling, dense_columns
 from biofs.model.linear import LinearModel
 from biofs.model.transform import Transform
 from biofs.outcomes import KINDS, Outcome
 from biofs.panel import guards
 from biofs.panel.freeze import freeze
+from biofs.panel.recognition import recognise
 from biofs.panel.schema import FORMAT_VERSION, PanelFile
-from biofs.study import Settings
+from biofs.panel.validation import validate
 from biofs.study.design import Covariate
-from biofs.study.load import load_cohort
 from biofs.study.matrix import load_matrix, require_anndata, require_unique
 
-logger = logging.getLogger("biofs")
+notices = logging.getLogger("biofs.notes")
+OTHER_PEOPLE = "If the same patient ids mean other people here, use match_patients=False (--no-match-patients)."
 MOST_BYTES = 200 * 2**20
 
 
@@ -83,7 +81,9 @@ class Panel:
     def __repr__(self) -> str:
         return f"<Panel of {len(self.markers)} markers for {listing(self.contents.outcome.columns)}>"
 
-    def predict(self, adata: AnnData, *, layer: str | None = None, check_scale: bool = True) -> pd.DataFrame:
+    def predict(
+        self, adata: AnnData, *, layer: str | None = None, check_scale: bool = True, match_patients: bool = True
+    ) -> pd.DataFrame:
         """Score samples, finding the features by name.
 
         Parameters
@@ -92,6 +92,8 @@ class Panel:
             By default the layer that the panel was trained on, where the data have it, or else `X`.
         check_scale
             Refuse data that seem to be on another scale than the panel's.
+        match_patients
+            Take a patient id of the training study to mean the same person.
 
         Returns
         -------
@@ -99,7 +101,7 @@ class Panel:
         Classes add `predicted`; with several, `score` is that class's probability, beside `score_<class>` for each.
         `n_filled` counts missing inputs, and `in_training` marks samples that the panel was trained on.
         """
-        return self._scored(adata, layer, check_scale)[0]
+        return self._scored(adata, layer, check_scale, match_patients)[0]
 
     def validate(
         self,
@@ -108,6 +110,7 @@ class Panel:
         *,
         layer: str | None = None,
         check_scale: bool = True,
+        match_patients: bool = True,
         **options: Any,
     ) -> dict[str, Any]:
         """External validation on the samples that the panel was not trained on.
@@ -117,54 +120,38 @@ class Panel:
         `n_samples`, `n_in_training`, `outcome`, `notes`, and for two classes `sensitivity` and `specificity` at the
         frozen threshold, `brier`, `calibration_slope`, `expected_share` and `observed_share`.
         """
-        table, predictions = self._scored(adata, layer, check_scale)
-        new, frozen = ~table["in_training"].to_numpy(), self.contents.outcome
+        table, predictions = self._scored(adata, layer, check_scale, match_patients)
+        new = ~table["in_training"].to_numpy()
         if not new.any():
-            raise InputError("The panel was trained on all of these samples, so they cannot validate it.")
-        options = options | {"kind": frozen.kind, "classes": options.get("classes") or frozen.classes}
-        cohort, rows, _, _, notes = load_cohort(adata.obs[new], Settings(outcome or frozen.columns, **options))
-        if len(cohort.outcome.target_names) != len(frozen.targets):
-            raise InputError(
-                f"Name the classes that match the panel's, in this order: {listing(frozen.classes or [])}."
-            )
-        cohort.require(2, "validate")
-        predictions, interval = predictions[new][rows], bootstrap_interval(cohort, predictions[new][rows], stream(0))
-        return {
-            "metric": self.kind.metric,
-            **with_interval("score", interval),
-            **cohort.outcome.details(predictions, self.contents.threshold, cohort.batch),
-            **cohort.outcome.calibration(predictions),
-            "n_samples": len(cohort),
-            "n_in_training": int((~new).sum()),
-            "outcome": cohort.outcome.describe(),
-            "notes": notes,
+            raise InputError(f"The panel was trained on all of these samples or their patients. {OTHER_PEOPLE}")
+        outcome = outcome or self.contents.outcome.columns
+        return validate(self.contents, adata.obs[new], predictions[new], outcome, options) | {
+            "n_in_training": int((~new).sum())
         }
 
-    def _scored(self, adata: AnnData, layer: str | None, check_scale: bool) -> tuple[pd.DataFrame, Floats]:
-        file = self.contents
-        raw, inputs = self._markers(adata, layer, check_scale)
-        inputs = np.hstack(
-            [inputs, *(Covariate(each.column, each.levels).encode(adata.obs) for each in file.covariates)]
-        )
-        model = _model(file)
-        if check_scale:
-            guards.require_same_range(model.scaling.apply(inputs)[:, : len(file.markers)])
-        predictions = model.predict(inputs)
-        table = self.kind.report(predictions, file.outcome.names, file.threshold).set_axis(
-            adata.obs_names.rename("sample")
-        )
-        table["n_filled"] = np.isnan(inputs).sum(axis=1)
-        table["in_training"] = np.isin(guards.value_digests(adata.obs_names, raw), file.training_values.split())
-        namesakes = np.isin(guards.name_digests(adata.obs_names), file.training_names.split()) & ~table["in_training"]
-        if seen := table["in_training"].sum():
-            logger.warning("The panel was trained on %d of these samples; their scores are optimistic.", seen)
-        if namesakes.any():
-            logger.warning(
-                "%d samples have the names of training samples, with other values. If they are the same samples, "
-                "their scores are optimistic: leave them out.",
-                namesakes.sum(),
+    def _scored(
+        self, adata: AnnData, layer: str | None, check_scale: bool, match_patients: bool
+    ) -> tuple[pd.DataFrame, Floats]:
+        file, model = self.contents, _model(self.contents)
+        raw, markers = self._markers(adata, layer, check_scale)
+        covariates = [Covariate(each.column, each.levels).encode(adata.obs) for each in file.covariates]
+        inputs = np.hstack([markers, *covariates])
+        # One patient's gap can be filled; an input that nobody has was not measured.
+        if len(inputs) > 1 and (blank := np.isnan(inputs).all(axis=0)).any():
+            raise InputError(
+                f"The data have no values for {listing(file.terms[at].name for at in np.flatnonzero(blank))}."
             )
-        return table, predictions
+        if check_scale:
+            guards.require_same_range(markers, file.markers, "the markers are typically")
+            for values, each in zip(covariates, file.covariates, strict=True):
+                guards.require_same_range(values, [] if each.levels else each.terms, f"{each.column!r} is")
+        predictions, standardised = model.predict(inputs), model.scaling.apply(inputs)[:, : len(file.markers)]
+        table = self.kind.report(predictions, file.outcome.names, file.threshold)
+        table["n_filled"] = np.isnan(inputs).sum(axis=1)
+        table["in_training"] = recognise(file.training, adata.obs, raw, standardised, match_patients)
+        if seen := table["in_training"].sum():
+            notices.warning("The panel was trained on %d of these samples or their patients: see in_training.", seen)
+        return table.set_axis(adata.obs_names.rename("sample")), predictions
 
     def _markers(self, adata: AnnData, layer: str | None, check_scale: bool) -> tuple[Floats, Floats]:
         """The markers' values, as given and as transformed."""
@@ -174,9 +161,6 @@ class Panel:
         references = _positions(adata.var_names, frozen.references, "features by which it scales counts")
         X = load_matrix(adata, layer or (trained_on if trained_on in list(adata.layers) else None))
         raw = dense_columns(X, columns)
-        # One patient's gap can be filled; a marker that nobody has was not measured.
-        if len(raw) > 1 and (blank := np.isnan(raw).all(axis=0)).any():
-            raise InputError(f"The data have no values for the markers {listing(adata.var_names[columns[blank]])}.")
         if check_scale:
             guards.require_same_kind_of_values(frozen, X)
         transform = Transform(frozen.name, references, np.array(frozen.levels), frozen.library)

@@ -1,12 +1,12 @@
 """The layout of `panel.json`."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from biofs.outcomes import KINDS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION: Final = 1
 LARGEST = 1e100  # far past any real value, and small enough that no product overflows
 Number = Annotated[float, Field(ge=-LARGEST, le=LARGEST)]
 Positive = Annotated[float, Field(ge=1 / LARGEST, le=LARGEST)]
@@ -51,6 +51,15 @@ class FrozenOutcome(Strict):
     targets: list[str]
 
 
+class Training(Strict):
+    """Digests, separated by spaces."""
+
+    names: str  # each with one more digit, for its band
+    values: str
+    patient_column: str | None
+    patients: str
+
+
 class PanelFile(Strict):
     format: Literal["biofs panel"]
     format_version: Literal[1]
@@ -63,8 +72,7 @@ class PanelFile(Strict):
     threshold: Number | None
     transform: FrozenTransform
     provenance: dict[str, Any]
-    training_names: str  # digests, separated by spaces
-    training_values: str
+    training: Training
 
     @property
     def terms(self) -> list[Term]:

@@ -12,7 +12,7 @@ from biofs.base.errors import InputError, listing, unknown
 from biofs.base.memory import require_memory
 from biofs.base.options import whole
 from biofs.base.types import Ints
-from biofs.model.transform import stored_values
+from biofs.model.transform import detect_transform, is_whole
 from biofs.outcomes.parse import MOST_CLASSES, labels
 from biofs.pp.shared import pooled, tally
 from biofs.study.design import PERSON, column_name, find_patients
@@ -57,7 +57,7 @@ def pseudobulk(
         raise unknown("method", method, METHODS)
     least, obs = whole("min_cells", min_cells), adata.obs
     X = load_matrix(adata, layer)
-    if method == "sum" and any(((part < 0) | (part > np.floor(part))).any() for part in stored_values(X)):
+    if method == "sum" and not is_whole(X) and detect_transform(X) != "counts":
         layers = [name for name in adata.layers if name not in (None, layer)]
         choice = f" ({listing(layers)})" if layers else ""
         raise InputError(

@@ -82,7 +82,7 @@ class Selector(SelectorMixin, BaseEstimator):
                 raise InputError(f"X has {X.shape[0]} samples, but y, groups or covariates has {len(part)}.")
         if groups is not None:
             cohort.require(FEWEST_PEOPLE, "cross-validate")
-        return X, cohort
+        return X, cohort.anchored()
 
     def _get_support_mask(self) -> Bools:
         check_is_fitted(self, "order_")

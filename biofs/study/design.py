@@ -51,7 +51,7 @@ def find_batches(obs: pd.DataFrame) -> list[str]:
 
 def batch_codes(columns: pd.DataFrame) -> Ints:
     """A code for each combination. Samples of unknown batch form one."""
-    text = pd.DataFrame({name: labels(columns[name]).astype(str) for name in columns})
+    text = pd.DataFrame({name: group_codes(labels(columns[name]).astype(str).fillna("nan")) for name in columns})
     return np.asarray(text.groupby(list(text.columns), sort=False).ngroup())
 
 
@@ -70,10 +70,11 @@ class Covariate:
         is_coded = not pd.api.types.is_numeric_dtype(column) and len(levels) <= MOST_CODES
         if is_numeric(column) and not is_coded:
             return cls(str(column.name))
-        if len(levels) > MOST_CLASSES:
+        if len(levels) > (most := min(MOST_CLASSES, max(5, len(column) // 5))):
             raise InputError(
-                f"The covariate {column.name!r} has {len(levels):,} levels; the limit is {MOST_CLASSES}. "
-                "Merge some, or give it as groups= (--groups) if it names patients."
+                f"The covariate {column.name!r} is text with {len(levels):,} levels ({listing(levels, 3)}); the limit "
+                f"for {len(column):,} samples is {most}. Make it a plain number, merge some levels, or give it as "
+                "groups= (--groups) if it names patients."
             )
         return cls(str(column.name), levels)
 

@@ -153,7 +153,7 @@ def load_cohort(obs: pd.DataFrame, settings: Settings) -> tuple[Cohort, Ints, Se
         covariates=[each.column for each in covariates] or None,
         batch=batches or None,
     )
-    return Cohort(outcome, groups, values, batch), rows, resolved, covariates, notes
+    return Cohort(outcome, groups, values, batch).anchored(), rows, resolved, covariates, notes
 
 
 def require_enough(cohort: Cohort, obs: pd.DataFrame, settings: Settings) -> None:

@@ -62,7 +62,9 @@ def require_unique(names: pd.Index, what: str, remedy: str) -> None:
 
 def fingerprint(X: Matrix, annotation: pd.DataFrame, features: pd.Index) -> str:
     """A digest of the values, the samples with their annotation, and the features, whatever their order or storage."""
-    by_sample = pd.util.hash_pandas_object(annotation.astype(str).astype(object)).to_numpy() | np.uint64(1)
+    by_sample = pd.util.hash_pandas_object(annotation.astype(str).fillna("nan").astype(object)).to_numpy() | np.uint64(
+        1
+    )
     by_feature = pd.util.hash_array(features.to_numpy(dtype=object), categorize=False) | np.uint64(1)
     # Sums that wrap around at 2**64 are exact, so they do not depend on order.
     if sparse.issparse(X):

@@ -18,6 +18,7 @@ from biofs.evaluation.nested import NestedCV, Runner
 from biofs.evaluation.procedure import Fold
 from biofs.evaluation.statistics import jaccard, mean_interval, paired_p_value
 from biofs.record import Comparison, read_run, run_keys, write_comparison
+from biofs.record.preselection import refuse_preselected
 from biofs.record.replay import selector_of, study_of
 from biofs.selectors.base import Selector
 from biofs.selectors.fixed import Fixed
@@ -65,6 +66,7 @@ def compare(
     """
     destination(adata, key_added, copy=False)
     study = load_study(adata, split_options(outcome, options)[0])
+    refuse_preselected(adata, study)
     selectors = {label: as_selector(method, n_markers=n_markers) for label, method in _labelled(methods).items()}
     job = _Contest(study, [model], folds, repeats, seed_of(rng), n_jobs, resume)
     # The floor can be drawn only once the first method's size is known.
@@ -121,6 +123,7 @@ def compare_panels(
     if ours and ours[0].settings.outcome == as_list(outcome):
         options = {name: value for name, value in asdict(ours[0].settings).items() if name != "outcome"} | options
     study, seed = load_study(adata, split_options(outcome, options)[0]), seed_of(rng)
+    refuse_preselected(adata, study)
     job = _Contest(study, as_list(models), folds, repeats, seed, n_jobs, resume)
     selectors: dict[str, Selector] = {}
     optimistic = []
@@ -128,7 +131,7 @@ def compare_panels(
         stored = runs.get(panel) if isinstance(panel, str) else None
         if not isinstance(panel, str) and not hasattr(panel, "fit"):
             columns = feature_positions(adata.var, [str(name) for name in panel])
-            is_ours = any(set(study.features[columns]) == set(run.markers) for run in runs.values())
+            is_ours = any(study.features[columns].isin(run.markers).mean() > 0.5 for run in runs.values())
         elif protocol == "nested":
             selectors[label] = selector_of(stored) if stored else as_selector(panel)
             continue
@@ -140,7 +143,9 @@ def compare_panels(
         selectors[label] = Fixed(tuple(columns.tolist()))
         if is_ours:
             optimistic.append(label)
-            job.note(f"The score of {label!r} is optimistic: its markers were chosen with the samples that score it.")
+            job.note(
+                f"The score of {label!r} is optimistic: most of its markers were chosen with the samples that score it."
+            )
     return job.store(adata, key_added, "panel", job.run(selectors), {"protocol": protocol}, optimistic)
 
 

@@ -16,6 +16,7 @@ from biofs.evaluation.methods import as_selector
 from biofs.evaluation.nested import NestedCV, Runner
 from biofs.evaluation.procedure import Procedure
 from biofs.record import Evaluation, read_run, resolve_key, write_run
+from biofs.record.preselection import refuse_preselected
 from biofs.record.replay import selector_of, study_of
 from biofs.study import Study
 from biofs.tl._select import select
@@ -70,6 +71,7 @@ def evaluate(
     adata = destination(adata, key, copy)
     run, permutations = read_run(adata, key), whole("permutations", permutations, 0)
     study = study_of(adata, run)
+    refuse_preselected(adata, study)
     if selector is not None:
         selector = as_selector(selector)
         if selector.method != run.method:

@@ -7,8 +7,6 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from anndata import AnnData
 
 from biofs.base import progress
@@ -17,17 +15,18 @@ from biofs.base.options import Seed, seed_of
 from biofs.base.types import Matrix
 from biofs.evaluation.methods import as_selector
 from biofs.evaluation.procedure import configured
-from biofs.record import Run, read_run, run_keys, write_run
+from biofs.record import Run, write_run
 from biofs.record.params import encode
+from biofs.record.preselection import is_preselected
 from biofs.selectors.base import Selector
 from biofs.selectors.iteration import Iteration
 from biofs.selectors.stackfeat import StackFeat
-from biofs.study import Study, load_study
-from biofs.study.effects import effects
+from biofs.study import load_study
+from biofs.tl._markers import marker_table
 from biofs.tl._shared import announce, destination, named, split_options, with_study_docs
 
 logger = logging.getLogger("biofs")
-RUNNERS_UP = 20
+PRESELECTED = "These features were already selected for this outcome, so this run can have no held-out score."
 
 
 @with_study_docs
@@ -143,7 +142,8 @@ class _Selection:
         n_jobs = params.pop("n_jobs", getattr(selector, "n_jobs", None))
         self.selector: Selector = configured(selector, self.seed, n_jobs).set_params(**params)
         self.study = load_study(self.adata, settings)
-        self.notes = [*self.study.notes, *_preselection_notes(self.adata, self.study)]
+        self.is_preselected = is_preselected(self.adata, self.study)
+        self.notes = self.study.notes + [PRESELECTED] * self.is_preselected
         logger.debug("Outcome %s: %s.", self.study.settings.outcome, self.study.cohort.outcome.describe())
         announce(self.notes)
 
@@ -175,45 +175,14 @@ class _Selection:
             fingerprint=study.fingerprint,
             markers=study.features[selector.order_].tolist(),
             notes=[*self.notes, *facts.get("notes", [])],
-            facts=facts,
+            facts=facts | ({"preselected": True} if self.is_preselected else {}),
             versions=_versions(),
-            tables=named(tables | {"markers": self._markers(tables.get("features"))}, study),
+            tables=named(
+                tables | {"markers": marker_table(self.adata, study, selector, tables.get("features"))}, study
+            ),
         )
         write_run(self.adata, self.key, run)
         return run
-
-    def _markers(self, features: pd.DataFrame | None) -> pd.DataFrame:
-        """The panel and the runners-up, with what cannot be worked out later without the matrix."""
-        chosen, outcome = self.selector.order_, self.study.cohort.outcome
-        wider = self.selector.panel_of(len(chosen) + RUNNERS_UP)
-        if isinstance(self.selector, StackFeat) and features is not None:
-            wider = features["feature"].to_numpy()  # already in order of how near each came
-        columns = np.concatenate([chosen, wider[~np.isin(wider, chosen)][:RUNNERS_UP]]).astype(np.intp)
-        sizes = effects(self.study, columns)
-        target = np.abs(sizes).argmax(axis=1)
-        if features is not None and "target" in features:
-            target = features.set_index("feature")["target"].reindex(columns).fillna(0).to_numpy(dtype=np.intp)
-        effect = sizes[np.arange(len(columns)), target]
-        table = pd.DataFrame({"feature": columns, "effect": effect})
-        table["direction"] = pd.Categorical([outcome.direction(*each) for each in zip(effect, target, strict=True)])
-        if "symbol" in self.adata.var:
-            table["symbol"] = pd.Categorical(self.adata.var["symbol"].iloc[columns].astype(object).fillna("").map(str))
-        return table.astype(
-            {name: pd.CategoricalDtype(pd.Index([], dtype=object)) for name in table.columns[2:]} if table.empty else {}
-        )
-
-
-def _preselection_notes(adata: AnnData, study: Study) -> list[str]:
-    """A warning for features that are left over from a selection on this same outcome."""
-    for key in run_keys(adata):
-        earlier = read_run(adata, key)
-        is_same_question = earlier.settings.outcome == study.settings.outcome and earlier.n_features > adata.n_vars
-        if is_same_question and study.features.isin(earlier.tables["markers"]["feature"]).mean() > 0.5:
-            return [
-                f"These features were already selected for this outcome by the run {key!r}. If that used these "
-                "samples, any score from here is optimistic: start from all the features."
-            ]
-    return []
 
 
 @cache

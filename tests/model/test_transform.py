@@ -70,3 +70,9 @@ def test_sparse_equals_dense_and_each_sample_is_transformed_alone(seed, mean, na
 def test_zeros_and_negative_intensities_do_not_go_missing():
     X = np.array([[-4.0, 0, 1, 255]])
     assert learn_transform(X, "log2").apply(X).tolist() == [[0, 0, 1, 8]]
+
+
+def test_estimated_counts_are_counts_and_intensities_with_one_decimal_are_not():
+    X, _ = counts()
+    assert detect_transform(X + 0.37 * (np.arange(200) % 2)) == "counts"
+    assert detect_transform(X + np.arange(200) % 10 / 10) == "log2"

@@ -28,6 +28,8 @@ def parse(values, **options):
         ("healthy", "non-small cell lung cancer"),
         ("no_metastasis", "metastasis"),
         ("ER-", "ER+"),
+        ("control", "pre-eclampsia"),
+        ("healthy", "untreated RA"),
         (0, 1),
         (False, True),
     ],
@@ -152,3 +154,15 @@ def test_folds_are_balanced_on_class_and_batch():
     y, batch = np.arange(60) % 2, np.arange(60) // 20
     for _, test in Cohort(Binary(y, ("a", "b")), batch=batch).folds(5, np.random.default_rng(0)):
         assert np.bincount(2 * batch[test] + y[test]).tolist() == [2] * 6
+
+
+def test_fold_scores_average_to_the_pooled_r2_even_when_a_fold_barely_varies():
+    rng = np.random.default_rng(0)
+    y = np.r_[rng.normal(0, 0.01, 57), 5, 6, 7]
+    predictions, cohort = y[:, None] + rng.normal(0, 0.5, (60, 1)), Cohort(Continuous(y, ("y",))).anchored()
+    scores = [cohort.take(test).score(predictions[test]) for _, test in cohort.folds(5, rng)]
+    assert np.mean(scores) == pytest.approx(r2_score(y, predictions))
+
+
+def test_few_events_leave_a_wide_interval():
+    assert Survival(np.ones((40, 2)), ("time", "event")).least_interval(1.0, [3])[0] < 0.7

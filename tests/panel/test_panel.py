@@ -139,6 +139,44 @@ def test_validation_equals_scikit_learn_and_leaves_out_training_samples_under_an
         panel.validate(cohort(0))
 
 
+def test_training_samples_are_known_after_rounding_and_namesakes_are_not_mistaken_for_them(panel):
+    rounded, others = cohort(0), cohort(1)
+    rounded.X, others.obs_names = rounded.X.round(1), rounded.obs_names
+    assert panel.predict(rounded)["in_training"].all()
+    assert not panel.predict(others)["in_training"].any()
+
+
+def test_new_samples_of_training_patients_do_not_validate():
+    first, second = cohort(0), cohort(1)
+    first.obs["patient"], second.obs["Patient ID"] = np.arange(100), np.arange(70, 170)
+    panel = frozen(first)
+    assert panel.validate(second)["n_samples"] == 70
+    assert panel.validate(second, match_patients=False)["n_samples"] == 100
+
+
+@pytest.mark.parametrize(("factor", "message"), [(365, "another scale.*'age'"), (np.nan, "no values for 'age'")])
+def test_covariates_are_checked_too(factor, message):
+    new = cohort(1)
+    new.obs["age"] *= factor
+    with pytest.raises(bf.InputError, match=message):
+        frozen(cohort(0), covariates="age").predict(new)
+
+
+def test_one_class_alone_is_a_fair_cohort_even_for_very_strong_markers():
+    new = cohort(1, shift=15)
+    scores = frozen(cohort(0, shift=15), transform="none").predict(new[new.obs["label"] == "control"])
+    assert scores["predicted"].eq("control").all()
+
+
+def test_a_cohort_that_lacks_a_class_validates_the_others():
+    new = cohort(1, kind="multiclass")
+    new = new[new.obs["label"] != "B"]
+    panel = frozen(cohort(0, kind="multiclass"))
+    scores = panel.predict(new)
+    expected = roc_auc_score(new.obs["label"] == "A", scores["score_A"] / scores["score_C"])
+    assert panel.validate(new)["score"] == pytest.approx(expected)
+
+
 def test_a_missing_marker_is_named(panel):
     with pytest.raises(bf.InputError, match="lack 1 of the panel's 5 markers: 'g1'"):
         panel.predict(cohort(1)[:, 1:])

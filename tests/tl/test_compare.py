@@ -51,7 +51,7 @@ def test_every_kind_can_be_compared(kind):
 def test_our_own_panel_gets_no_unfair_lead_unless_asked_for_and_labelled():
     adata = bf.datasets.simulate(60, 1000, 0, rng=1)
     bf.tl.select(adata, "label", "anova", key_added="run")
-    panels = {"published": ["g1", "g2"], "ours": "run", "listed": bf.get.markers(adata).index}
+    panels = {"published": ["g1", "g2"], "ours": "run", "listed": bf.get.markers(adata).index[1:]}
     nested, paper = (
         bf.tl.compare_panels(adata, "label", panels, protocol=protocol, models="ensemble", repeats=2)
         for protocol in ("nested", "paper")

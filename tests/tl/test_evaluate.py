@@ -97,10 +97,16 @@ def test_changed_data_are_refused(strong, change):
         bf.tl.evaluate(adata)
 
 
-def test_reordered_data_are_accepted_and_reselecting_from_a_panel_is_flagged(strong):
+def test_reordered_data_are_accepted_and_reselecting_from_a_panel_gets_no_score(strong):
     assert bf.get.performance(bf.tl.evaluate(strong[::-1, ::-1], copy=True))["score"] > 0.85
-    again = bf.tl.hcvr(strong[:, strong.var["stackfeat_selected"]], "label", copy=True)
-    assert any("already selected" in note for note in bf.get.run(again, "hcvr").notes)
+    chosen = strong[:, strong.var["stackfeat_selected"]].copy()
+    with pytest.raises(bf.InputError, match="far too good"):
+        bf.tl.compare(chosen, "label", ["lasso"])
+    for _ in range(2):
+        bf.tl.stackfeat(chosen, "label", n_iter=1)
+        with pytest.raises(bf.InputError, match="far too good"):
+            bf.tl.evaluate(chosen)
+    assert len(bf.tl.compare(strong[:, :50].copy(), "label", ["anova"])) == 1
 
 
 def test_a_new_selection_discards_the_evaluation(strong):

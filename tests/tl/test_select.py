@@ -128,6 +128,14 @@ def test_classes_set_the_direction_and_others_are_counted(adata):
     assert "Left out 4 of 60" in bf.get.run(adata).notes[0]
 
 
+def test_gaps_in_the_batch_form_one_batch_and_text_ages_are_refused(adata):
+    adata.obs["batch"], adata.obs["age"] = ["a", "b", None] * 20, [f"{20 + each} years" for each in range(60)]
+    bf.tl.stackfeat(adata, "label", **QUICK)
+    assert "3 batches" in bf.get.run(adata).notes[0]
+    with pytest.raises(bf.InputError, match="plain number"):
+        markers(adata, covariates="age")
+
+
 def test_few_patients_get_fewer_folds_and_a_note(adata):
     small = adata[(adata.obs["label"] == "control") | (adata.obs.groupby("label", observed=True).cumcount() < 4)].copy()
     bf.tl.stackfeat(small, "label", **QUICK)

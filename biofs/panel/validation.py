@@ -1,0 +1,57 @@
+"""A frozen panel's predictions against a new cohort's outcomes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from biofs.base.errors import InputError, listing
+from biofs.base.options import stream
+from biofs.base.types import Floats
+from biofs.evaluation.statistics import bootstrap_interval
+from biofs.evaluation.summary import with_interval
+from biofs.outcomes.base import varied_batches
+from biofs.outcomes.parse import labels
+from biofs.panel.schema import PanelFile
+from biofs.study import Settings
+from biofs.study.design import column_name
+from biofs.study.load import load_cohort
+from biofs.study.settings import as_list
+
+
+def validate(
+    file: PanelFile, obs: pd.DataFrame, predictions: Floats, outcome: str | Sequence[str], options: dict[str, Any]
+) -> dict[str, Any]:
+    frozen, threshold, notes = file.outcome, file.threshold, []
+    kind: str | None = frozen.kind
+    classes = options.get("classes") or frozen.classes
+    if classes and len(frozen.targets) > 1:
+        if len(classes) != len(frozen.targets):
+            raise InputError(f"Name the classes that match the panel's, in this order: {listing(frozen.targets)}.")
+        present = {label.casefold() for label in labels(obs[column_name(obs, as_list(outcome)[0])]).dropna()}
+        kept = [at for at, names in enumerate(classes) if present & {str(each).casefold() for each in as_list(names)}]
+        if 2 <= len(kept) < len(classes):
+            notes.append(f"Only {listing(frozen.targets[at] for at in kept)} occur here, so only they are compared.")
+            classes, kind = [classes[at] for at in kept], None
+            predictions = predictions[:, kept] / predictions[:, kept].sum(axis=1, keepdims=True)
+            if len(kept) == 2:
+                predictions, threshold = predictions[:, :1], 0.5
+    options = options | {"kind": kind, "classes": classes}
+    cohort, rows, _, _, more = load_cohort(obs, Settings(outcome, **options))
+    cohort.require(2, "validate")
+    predictions, compared = predictions[rows], int(varied_batches(cohort.outcome.values, cohort.batch).sum())
+    if cohort.batch is not None:
+        more[-1] = (
+            f"Only samples of one batch are compared, which leaves {compared:,} of {len(cohort):,}, and the classes "
+            "are weighted to the same mix of batches. batch=None (--batch none) gives the plain figures."
+        )
+    return {
+        "metric": cohort.outcome.metric,
+        **with_interval("score", bootstrap_interval(cohort, predictions, stream(0))),
+        **({} if threshold is None else {"threshold": threshold}),
+        **cohort.outcome.details(predictions, threshold, cohort.batch),
+        **cohort.outcome.calibration(predictions),
+        "n_samples": compared,
+        "outcome": cohort.outcome.describe(),
+        "notes": notes + more,
+    }
