@@ -37,7 +37,11 @@ def atomic(path: PathLike) -> Iterator[Path]:
 def is_writable(path: Path) -> bool:
     """Whether a file could be made here, with any folders that it lacks."""
     parent = next(each for each in path.absolute().parents if each.exists())
-    return not path.is_dir() and parent.is_dir() and os.access(parent, os.W_OK)
+    try:
+        with tempfile.TemporaryFile(dir=parent):
+            return not path.is_dir()
+    except OSError:
+        return False
 
 
 def discard_drafts() -> None:

@@ -1,5 +1,6 @@
 """The commands' names, options and help. What they do is in `commands`, which is slow to import."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +8,7 @@ from typing import Annotated
 from cyclopts import App, CycloptsError, Group, Parameter
 
 from biofs import __version__
+from biofs.base.errors import InputError
 from biofs.cli.options import Computing, Reading, SelectorOptions, Several, StudyOptions
 
 app = App(
@@ -190,6 +192,8 @@ def tui(
     jobs
         Threads; by default every core that is allowed.
     """
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise InputError("biofs tui needs a terminal. In a script or a batch job, use biofs run.")
     from biofs.tui import launch
 
     source = study.source(data) if data else None
@@ -197,8 +201,6 @@ def tui(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    from biofs.base.errors import InputError
-
     try:
         app(arguments, exit_on_error=False)
     except CycloptsError:

@@ -34,7 +34,7 @@ def info(data: str, study: StudyOptions) -> None:
 
 
 def geo(accession: str, reading: Reading, out: Path, overwrite: bool) -> None:
-    results.require_free([out], overwrite)
+    results.require_free([out], overwrite, [accession, reading.samples, reading.supplement, reading.platform])
     adata = io.read(accession, **reading.given())
     io.write_h5ad(adata, out)
     show.study(adata, {})
@@ -53,7 +53,7 @@ def run(
     computing: Computing,
 ) -> None:
     paths = [out / name for name in results.FILES] if out else []
-    results.require_free(paths, overwrite)
+    results.require_free(paths, overwrite, [data, study.reading.samples])
     if whole("--permutations", permutations, 0) and not evaluate:
         raise InputError("A permutation test needs the evaluation. Leave out --no-evaluate or --permutations.")
     adata, settings = _with_outcome(data, study)
@@ -82,7 +82,7 @@ def compare(
     computing: Computing,
 ) -> None:
     paths = [out / "comparison.csv", out / "comparison.svg"] if out else []
-    results.require_free(paths, overwrite)
+    results.require_free(paths, overwrite, [data, study.reading.samples])
     adata, settings = _with_outcome(data, study)
     names = [name for each in methods or DEFAULT_METHODS for name in each.split(",") if name]
     findings = tl.check(adata, **settings)
@@ -100,10 +100,11 @@ def compare(
 
 
 def predict(file: Path, data: str, study: StudyOptions, out: Path, overwrite: bool, checks: dict[str, Any]) -> None:
-    results.require_free([out], overwrite)
+    file = file / "panel.json" if file.is_dir() else file
+    results.require_free([out], overwrite, [file, data, study.reading.samples])
     if study.covariates or study.transform or study.references:
         raise InputError("A panel brings its own covariates, transform and references. Leave those options out.")
-    panel = Panel.load(file / "panel.json" if file.is_dir() else file)
+    panel = Panel.load(file)
     frozen = panel.contents
     adata, settings = study.load(data, (*frozen.outcome.columns, *(each.column for each in frozen.covariates)))
     scores = panel.predict(adata, layer=study.layer, **checks)

@@ -63,10 +63,13 @@ class _Bars:
             self.task, self.tenth = task, -1
             self.bar = self.display.add_task(plain(task).plain, total=total, completed=int(done), count="")
         count = f"{done:,.0f}/{total:,.0f}" if total else f"{done:,.0f}" if done else ""
+        count = f"{done / total:.0%}" if total and total > 100_000 else count  # bytes
         self.display.update(self.bar, completed=done, total=total, count=count)
         if not errors.is_terminal and (tenth := int(10 * done / total) if total else 0) > self.tenth:
-            self.tenth, left = tenth, self.display.tasks[0].time_remaining
-            errors.print(plain(f"{task} {count}{f', {left:.0f} s left' if left else ''}".strip()), soft_wrap=True)
+            is_new, self.tenth, bar = self.tenth < 0, tenth, self.display.tasks[0]
+            if is_new or (bar.elapsed or 0) > 1:
+                left = f", {bar.time_remaining:.0f} s left" if bar.time_remaining else ""
+                errors.print(plain(f"{task} {count}{left}".strip()), soft_wrap=True)
         if done == total:
             self.clear()
 

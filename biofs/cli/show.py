@@ -130,7 +130,7 @@ def comparison(adata: AnnData, findings: pd.DataFrame) -> None:
             "interval": ("95% interval", ""),
             "n_markers": ("size", ".1f"),
             "stability": ("stability", ".2f"),
-            "seconds": ("time", lambda seconds: f"{seconds:.2f}s"),
+            "seconds": ("time", lambda seconds: f"{seconds:.3f}s"),
             "overlap": ("overlap", ".2f"),
             "difference": ("diff.", "+.3f"),
             "p_value": ("p", ".3f"),
@@ -165,7 +165,7 @@ def predictions(panel: Panel, scores: pd.DataFrame, validation: dict[str, Any] |
                 _say(f"The {name} is {validation[name]:.2f}.")
         _section("Notes", validation["notes"])
         _say()
-    _say(f"Scored {len(scores):,} samples with {len(panel.markers):,} markers.")
+    _say(f"Scored {len(scores):,} samples with a panel of {len(panel.markers):,}.")
     if "predicted" in scores:
         _say("Predicted: " + ", ".join(f"{name} {n:,}" for name, n in scores["predicted"].value_counts().items()) + ".")
     if seen:

@@ -9,6 +9,7 @@ import pandas as pd
 from biofs.evaluation.nested import NestedCV
 from biofs.evaluation.procedure import SIZES, Fold
 from biofs.evaluation.statistics import mean_interval, stability, widened
+from biofs.outcomes.base import varied_batches
 
 
 def with_interval(name: str, values: tuple[float, float, float]) -> dict[str, float]:
@@ -29,6 +30,8 @@ def performance(cv: NestedCV, folds: Sequence[Fold], model: int = 0) -> dict[str
     figures: dict[str, Any] = {"metric": cv.cohort.outcome.metric, **_score("score", scores, cv)}
     figures |= with_interval("stability", stability([fold.panel for fold in folds], cv.X.shape[1]))
     figures["n_markers"] = float(np.mean([len(fold.panel) for fold in folds]))
+    if cv.cohort.batch is not None:
+        figures["n_compared"] = int(varied_batches(cv.cohort.outcome.values, cv.cohort.batch).sum())
     if model == 0:
         figures |= pd.DataFrame([fold.details for fold in folds]).mean().to_dict()
         if cv.cohort.covariates is not None:

@@ -16,7 +16,8 @@ def performance(adata: AnnData, key: str | None = None) -> dict[str, Any]:
     -------
     `metric`; `score` and `stability`, each with `_low` and `_high` ends of a 95% interval; `n_markers`, the outer
     folds' mean. By outcome kind `sensitivity` and `specificity`, `accuracy` or `correlation`. With covariates
-    `covariates_score` and `gain`, with intervals. After a permutation test `p_value` and `permutations`.
+    `covariates_score` and `gain`, with intervals. With a batch `n_compared`, the samples in batches
+    where the outcome varies. After a permutation test `p_value` and `permutations`.
     """
     return dict(evaluation_of(read_run(adata, key)).figures)
 

@@ -10,7 +10,7 @@ from biofs.get._markers import markers
 from biofs.get._matrix import values
 from biofs.get._performance import predictions
 from biofs.get._record import symbols
-from biofs.get._steps import iteration, survival
+from biofs.get._steps import iteration
 from biofs.record import read_run
 
 QUANTILES = {"lowest": 0.05, "lower": 0.25, "median": 0.5, "upper": 0.75, "highest": 0.95}
@@ -23,14 +23,12 @@ def gene_symbols(adata: AnnData, features: Sequence[str]) -> list[str]:
 
 
 def marker_stability(adata: AnnData, key: str | None = None) -> pd.DataFrame:
-    """How often each marker was in the panel, as far as the run can tell.
+    """How often each marker was chosen, as far as the run can tell.
 
-    `seeds` is the share of StackFeat's iterations, which reshuffle the same patients. `patients` is the share of outer
+    `seeds` is the share of StackFeat's own folds, which reshuffle the same patients. `patients` is the share of outer
     folds, which each leave some patients out.
     """
-    table = markers(adata, key).rename(columns={"outer_frequency": "patients"})
-    if "lists" in read_run(adata, key).tables:
-        table["seeds"] = survival(adata, key).mean(axis=1).reindex(table.index)
+    table = markers(adata, key).rename(columns={"frequency": "seeds", "outer_frequency": "patients"})
     return table[[name for name in ("seeds", "patients") if name in table]]
 
 

@@ -32,6 +32,10 @@ def interval(figures: Mapping[str, Any], name: str, sign: str = "") -> str:
 def _held_out(record: Run, evaluation: Evaluation) -> list[str]:
     figures, label, chance = evaluation.figures, record.kind.metric_label, record.kind.chance
     score = f"{label} {interval(figures, 'score')}"
+    if (compared := figures.get("n_compared")) is not None:
+        score += " within batches" + f", on {compared:,} of {record.n_samples:,} samples" * (
+            compared < record.n_samples
+        )
     if figures["score_low"] <= chance:
         sentences = [f"No evidence of signal: held-out {score}, and chance is {chance:g}."]
         if record.markers:

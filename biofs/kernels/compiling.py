@@ -16,7 +16,7 @@ class _Notice(event.Listener):
         if not self.said and compilation.data["dispatcher"].py_func.__module__.startswith("biofs."):
             self.said = True
             logging.getLogger("biofs").warning(
-                "Compiling biofs's kernels. This happens once, and takes under a minute."
+                "Compiling biofs's kernels. This takes under a minute, once for each kind of job."
             )
 
     def on_end(self, compilation: Any) -> None:

@@ -64,9 +64,13 @@ class Cohort:
         if count < least:
             unit = ("sample" if self.groups is None else "patient") + "s" * (count != 1)
             where = "" if self.batch is None else " in batches where the outcome varies"
+            ungrouped = (
+                "; groups=None (--groups none) treats the samples as independent, and the score then says nothing "
+                "about other people"
+            ) * (self.groups is not None)
             raise InputError(
                 f"Cannot {purpose}: {name} has only {count} {unit}{where}, and {least} are needed. "
-                "Add samples, or merge or leave out a small class with classes= (--classes)."
+                f"Add samples, or merge or leave out a small class with classes= (--classes){ungrouped}."
             )
 
     def n_folds(self, wanted: int) -> int:

@@ -134,6 +134,9 @@ class Panel:
     ) -> tuple[pd.DataFrame, Floats]:
         file, model = self.contents, _model(self.contents)
         raw, markers = self._markers(adata, layer, check_scale)
+        present = {str(name).strip().casefold() for name in adata.obs.columns}
+        if absent := [each.column for each in file.covariates if each.column.strip().casefold() not in present]:
+            raise InputError(f"The panel needs the covariates {listing(absent)}. Add them with samples= (--samples).")
         covariates = [Covariate(each.column, each.levels).encode(adata.obs) for each in file.covariates]
         inputs = np.hstack([markers, *covariates])
         # One patient's gap can be filled; an input that nobody has was not measured.

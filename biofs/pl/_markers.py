@@ -90,12 +90,12 @@ def stability(
     save: PathLike | None = None,
     show: bool = False,
 ) -> Axes:
-    """How often the first `most` markers were in the panel: across StackFeat's seeds, and across the outer folds."""
+    """How often the first `most` markers were chosen: across StackFeat's seeds, and across the outer folds."""
     everyone = marker_stability(adata, key)
     if everyone.columns.empty:
         raise InputError("This run has no measure of stability yet. Get one with bf.tl.evaluate(adata).")
     table = everyone.head(whole("most", most))
-    bars = {"seeds": (SKY, "Across seeds (iterations)"), "patients": (BLUE, "Across patients (outer folds)")}
+    bars = {"seeds": (SKY, "Across seeds (own folds)"), "patients": (BLUE, "Across patients (outer folds)")}
     labels = feature_labels(adata, list(table.index))
     with canvas(ax, save, show, fitting(labels, len(table) + 1)) as ax:
         if table.empty:
@@ -108,7 +108,7 @@ def stability(
         ax.set_xticks([0, 0.25, 0.5, 0.75, 1])
         ax.set_xlim(0, 1)
         ax.xaxis.set_major_formatter(PercentFormatter(1))
-        label(ax, f"Stability{first_of(len(table), len(everyone))}", "Times in the panel")
+        label(ax, f"Stability{first_of(len(table), len(everyone))}", "Times chosen")
         legend(ax, 1)
         return ax
 

@@ -20,10 +20,12 @@ from biofs.record import FORMAT_VERSION
 FILES = ("markers.csv", "summary.json", "run.h5ad", "panel.json", "report.html")
 
 
-def require_free(paths: Iterable[Path], overwrite: bool) -> None:
+def require_free(paths: Iterable[Path], overwrite: bool, inputs: Iterable[PathLike | None] = ()) -> None:
     """Refuse, before any work, files that cannot be written or that would replace earlier ones unasked."""
-    paths = list(paths)
+    paths, sources = list(paths), [each for each in inputs if each and Path(each).is_file()]
     for path in paths:
+        if path.exists() and any(path.samefile(each) for each in sources):
+            raise InputError(f"{path} is an input, and writing there would destroy it. Choose another place.")
         if not is_writable(path):
             raise InputError(f"Cannot write {path}. Choose another place.")
     if not overwrite and (taken := [path for path in paths if path.exists()]):

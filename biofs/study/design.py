@@ -13,6 +13,7 @@ from biofs.outcomes.parse import MOST_CLASSES, MOST_CODES, is_numeric, labels, n
 from biofs.selectors.base import group_codes
 
 PERSON = re.compile(r"(id[\W_]*)?(patient|donor|subject|individual|participant)([\W_]*id)?", re.IGNORECASE)
+SAMPLE_LETTER = re.compile(r"(?<=\d)[-_ .]?[A-Za-z]$")
 BATCH = re.compile(r"(batch|plate)([\W_]*id)?", re.IGNORECASE)
 
 
@@ -29,7 +30,10 @@ def column_name(obs: pd.DataFrame, name: str) -> str:
 def patient_codes(column: pd.Series, ungroup: Sequence[str] = ()) -> Ints:
     ids = labels(column)
     placeholders = {spelt(each).casefold() for each in ungroup}
-    return group_codes(ids.mask(ids.map(lambda each: str(each).casefold() in placeholders)))
+    ids = ids.mask(ids.map(lambda each: str(each).casefold() in placeholders))
+    if ids.dropna().is_unique:  # each sample may carry its patient's id and a letter, as LCS-333A and LCS-333B do
+        ids = ids.map(lambda each: SAMPLE_LETTER.sub("", each), na_action="ignore")
+    return group_codes(ids)
 
 
 def find_patients(obs: pd.DataFrame) -> str | None:

@@ -29,6 +29,8 @@ def split_options(
     """The study's settings, and the options among `others`."""
     known = [*STUDY_OPTIONS, *others]
     for name in options:
+        if name == "seed":
+            raise InputError("The seed is given as rng=, as in Scanpy.")
         if name not in known:
             raise unknown("option", name, known)
     settings = Settings(outcome, **{name: value for name, value in options.items() if name in STUDY_OPTIONS})

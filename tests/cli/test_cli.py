@@ -90,6 +90,8 @@ def test_a_failed_write_changes_no_file(tmp_path, monkeypatch):
         ("run study.csv --outcome label --out out --n-markers 0", "at least 1"),
         ("run study.csv --outcome label --out out --seed x", "--seed"),
         ("run study.csv --outcome label", "--out"),
+        ("predict panel.json study.csv --out study.csv --overwrite", "is an input"),
+        ("tui study.csv", "needs a terminal"),
         ("predict study.csv study.csv --out out", "not a JSON file"),
     ],
 )

@@ -109,7 +109,7 @@ def test_stability_shows_seeds_beside_patients():
     seeds, patients = bf.pl.stability(adata).containers
     markers = bf.get.markers(adata)
     assert "seeds" in seeds.get_label()
-    np.testing.assert_allclose(seeds.datavalues, bf.get.survival(adata).loc[markers.index].mean(axis=1))
+    np.testing.assert_allclose(seeds.datavalues, markers["frequency"])
     np.testing.assert_allclose(patients.datavalues, markers["outer_frequency"])
 
 

@@ -141,6 +141,7 @@ def batched(n_markers, seed):
 def test_a_batch_that_drives_outcome_and_features_is_left_out():
     adata = evaluated(batched(3, 0), n_markers=3)
     assert set(bf.get.run(adata).markers) == {"g1", "g51", "g101"}
+    assert "within batches" in bf.get.verdict(adata)[0]
     assert not bf.Panel.from_adata(adata).contents.covariates
     assert np.mean([score(batched(0, seed), n_markers=3) for seed in range(12)]) == pytest.approx(0.5, abs=0.05)
     assert score(batched(0, 0), batch=None, n_markers=3) > 0.7

@@ -112,6 +112,12 @@ def test_patients_are_found_and_announced(adata, column, caplog):
     assert bf.get.run(adata).settings.groups is None
 
 
+def test_a_letter_after_the_patients_id_does_not_split_the_patient(adata):
+    adata.obs["Individual"] = [f"LCS-{each // 2}{'AB'[each % 2]}" for each in range(60)]
+    bf.tl.select(adata, "label", "anova")
+    assert "30 patients" in bf.get.run(adata).notes[0]
+
+
 def test_a_placeholder_id_is_named_and_can_be_ungrouped(adata):
     adata.obs["patient"] = np.where(adata.obs["label"] == "control", "ZZ", np.arange(60) // 2)
     with pytest.raises(bf.InputError, match="--ungroup ZZ"):

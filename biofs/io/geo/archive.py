@@ -56,9 +56,8 @@ def fetch_symbols(series: Series) -> dict[str, str]:
             path = fetch(table, marked=True, page=f"query/acc.cgi?targ=self&acc={platform}&form=text&view=data")
         symbols = read_platform(path)
     except InputError as error:
-        log.warning(
-            f"No gene symbols from {platform}; a platform file can be given with platform= / --platform. {error}"
-        )
+        why = "GEO offers no table for it." if isinstance(error, NotOffered) else error
+        log.warning(f"No gene symbols from {platform}; a platform file can be given with platform= / --platform. {why}")
         return {}
     if not symbols:
         log.info(f"{platform} has no column of gene symbols.")
