@@ -1,5 +1,6 @@
 """Where outer folds run: on threads, or on the workers of the joblib backend that the user has set."""
 
+import warnings
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any, TypeVar
@@ -28,10 +29,14 @@ def run_tasks(
     elif large or threads == 1:
         yield from (work(shared, task, threads) for task in tasks)
     else:
-        with Parallel(threads, prefer="threads", return_as="generator", batch_size=1) as parallel:
-            # Short rounds let an early stop take effect without cancelling work in flight.
-            for start in range(0, len(tasks), 10 * threads):
-                yield from parallel(delayed(work)(shared, task, 1) for task in tasks[start : start + 10 * threads])
+        parallel = Parallel(threads, prefer="threads", return_as="generator", batch_size=1)
+        results = parallel(delayed(work)(shared, task, 1) for task in tasks)
+        try:
+            for result in results:  # noqa: UP028  (`yield from` would close it before the warning is muted)
+                yield result
+        finally:
+            with warnings.catch_warnings(action="ignore"):  # joblib warns of an early stop, which is meant
+                results.close()
 
 
 def _on_dask(

@@ -95,6 +95,7 @@ class PanelFile(Strict):
             "a covariate's terms do not match its levels": any(
                 len(each.terms) != (1 if each.levels is None else len(each.levels) - 1) for each in self.covariates
             ),
+            "counts need references": transform.name == "counts" and not transform.references,
             "each reference needs a level": transform.library is None
             and len(transform.levels) != len(transform.references),
         }

@@ -23,7 +23,7 @@ INNER_FOLDS = 5
 RESAMPLES = 200
 FEWEST_ITERATIONS = 10  # resampling fewer understates the noise
 # Disagreement falls as 1 / sqrt(iterations), so another iteration gains in proportion to disagreement / iterations.
-SETTLED = 0.0027
+SETTLED = 0.003
 TRACKED_SAMPLES = 2000  # the selection score only steers the stop, so a huge fold is subsampled for it
 
 

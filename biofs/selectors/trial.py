@@ -32,7 +32,9 @@ def plain_outcome(cohort: Cohort) -> Any:
 
 def plain_model(cohort: Cohort) -> Any:
     """scikit-learn's counterpart of the outcome kind's ridge model."""
-    return LogisticRegression(C=1 / QUICK_PENALTY, max_iter=1000) if has_classes(cohort) else Ridge(QUICK_PENALTY)
+    model = LogisticRegression(max_iter=1000) if has_classes(cohort) else Ridge()
+    # scikit-learn 1.10 gives logistic regression an alpha too, and deprecates its C.
+    return model.set_params(**{"alpha": QUICK_PENALTY} if "alpha" in model.get_params() else {"C": 1 / QUICK_PENALTY})
 
 
 def seeded(estimator: Any, seed: int) -> Any:

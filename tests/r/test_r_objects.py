@@ -91,5 +91,10 @@ stopifnot(setequal(found$feature, genes[1:3]))
 """
 
 
-def test_the_documented_script_hands_over_bioconductor_objects(rscript, tmp_path):
+def test_the_documented_script_hands_over_bioconductor_objects(rscript, require, tmp_path):
+    start = f"reticulate::use_python({sys.executable!r}, required = TRUE); reticulate::py_config()"
+    require(
+        not subprocess.run([rscript, "-e", start], capture_output=True).returncode,
+        "reticulate cannot start this Python",
+    )
     run_r(rscript, tmp_path, FROM_R, Path(__file__).parents[2] / "docs" / "from_r.R")
