@@ -99,7 +99,7 @@ class Iterations(View):
         table = self.query_one("#panel", Table)
         both = {row["feature"] for row in listed if row["top_weight"] and row["top_count"]}
         # Resampling settles toss-ups and n_markers trims, so the panel can differ from the lists' intersection.
-        title = f"In both: {len(both)}" + f", panel: {len(step.panel)}" * (both != set(step.panel))
+        title = f"{'In both' if both == set(step.panel) else 'Panel'}: {len(step.panel)}"
         table.show(title, rows, columns, f"The panel is empty: {why}.")
         table.border_subtitle = f"{len(step.entered)} in, {len(step.left)} out" if rows else ""
 
