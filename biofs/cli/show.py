@@ -111,7 +111,7 @@ def run(adata: AnnData, key: str, findings: pd.DataFrame) -> None:
         _table(runners_up.rename_axis("runner-up"), columns)
     if len(table):
         _say("\n* From the samples that chose the markers, so optimistic.", "dim")
-    _section("Notes", record.notes + (record.evaluation.options["notes"] if record.evaluation else []))
+    _section("Notes", record.all_notes)
 
 
 def comparison(adata: AnnData, findings: pd.DataFrame) -> None:

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
@@ -41,13 +40,12 @@ def freeze(adata: AnnData, key: str | None) -> PanelFile:
         Term(**each, symbol=symbols.get(each["name"]) or None, coefficients=row.tolist())
         for each, row in zip(inputs.to_dict("records"), model.coefficients, strict=True)
     )
-    figures = run.evaluation.figures if run.evaluation else None
     return PanelFile(
         format="biofs panel",
         format_version=FORMAT_VERSION,
         outcome=_outcome(run),
         verdict=get.verdict(adata, key),
-        performance=figures and {k: None if isinstance(v, float) and np.isnan(v) else v for k, v in figures.items()},
+        performance=run.evaluation.json_figures if run.evaluation else None,
         markers=[next(terms) for _ in run.markers],
         covariates=[
             CovariateTerms(column=each.column, levels=each.levels, terms=[next(terms) for _ in each.inputs])

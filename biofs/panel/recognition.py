@@ -11,7 +11,7 @@ from scipy.special import bdtrc
 from biofs.base.types import Bools, Floats
 from biofs.outcomes.parse import labels
 from biofs.panel.schema import Training
-from biofs.study.design import PERSON
+from biofs.study.design import names_person
 
 logger = logging.getLogger("biofs")
 TELLING_DIGITS = 10  # values with fewer digits than this between them can be equal by chance
@@ -50,7 +50,7 @@ def recognise(training: Training, obs: pd.DataFrame, raw: Floats, standardised: 
 
 
 def _patients(obs: pd.DataFrame, named: str | None) -> list[pd.Series]:
-    columns = [column for name, column in obs.items() if name == named or PERSON.fullmatch(str(name).strip())]
+    columns = [column for name, column in obs.items() if name == named or names_person(name)]
     return [labels(column).map(str.casefold, na_action="ignore") for column in columns]
 
 

@@ -15,7 +15,7 @@ from biofs.base.types import Ints
 from biofs.model.transform import detect_transform, is_whole
 from biofs.outcomes.parse import MOST_CLASSES, labels
 from biofs.pp.shared import pooled, tally
-from biofs.study.design import PERSON, column_name, find_patients
+from biofs.study.design import column_name, find_patients, names_person
 from biofs.study.matrix import DECLARED, load_matrix, require_anndata
 from biofs.study.settings import as_list
 
@@ -86,7 +86,7 @@ def pseudobulk(
         totals, missing, _ = tally(X[rows], 0)
         values[position] = pooled(totals, len(rows) - missing, method)
     annotation = _annotation(obs, keys, members)
-    if not any(PERSON.fullmatch(str(each).strip()) for each in annotation):
+    if not any(names_person(each) for each in annotation):
         annotation["donor"] = annotation[name]
     uns = {DECLARED: adata.uns[DECLARED]} if method == "mean" and layer is None and DECLARED in adata.uns else None
     return AnnData(values, obs=annotation, var=adata.var.copy(), uns=uns)

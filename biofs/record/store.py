@@ -26,6 +26,11 @@ class Evaluation:
     options: dict[str, Any]  # folds, repeats, model, permutations, seed
     tables: dict[str, pd.DataFrame] = field(repr=False)
 
+    @property
+    def json_figures(self) -> dict[str, Any]:
+        """`figures` with `None` for NaN, which JSON lacks."""
+        return {name: None if pd.isna(value) else value for name, value in self.figures.items()}
+
 
 @dataclass(frozen=True)
 class Run:
@@ -47,6 +52,11 @@ class Run:
     versions: dict[str, str]
     tables: dict[str, pd.DataFrame] = field(repr=False)
     evaluation: Evaluation | None = None
+
+    @property
+    def all_notes(self) -> list[str]:
+        """The selection's notes, then the evaluation's."""
+        return [*self.notes, *(self.evaluation.options["notes"] if self.evaluation else [])]
 
     @property
     def kind(self) -> type[Outcome]:

@@ -1,7 +1,6 @@
 """Writing the five files of a run together."""
 
 import json
-import math
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -64,9 +63,6 @@ def save(
 def summary(adata: AnnData, key: str | None, findings: pd.DataFrame) -> dict[str, Any]:
     """The contents of `summary.json`. Figures that a run lacks are `None`."""
     run = get.run(adata, key)
-    figures = dict.fromkeys(["score", "score_low", "score_high", "stability"]) | (
-        run.evaluation.figures if run.evaluation else {}
-    )
     return {
         "format_version": FORMAT_VERSION,
         "verdict": get.verdict(adata, key),
@@ -76,9 +72,10 @@ def summary(adata: AnnData, key: str | None, findings: pd.DataFrame) -> dict[str
         "n_samples": run.n_samples,
         "n_features": run.n_features,
         "metric": run.kind.metric,
-        **{name: None if isinstance(value, float) and math.isnan(value) else value for name, value in figures.items()},
+        **dict.fromkeys(["score", "score_low", "score_high", "stability"]),
+        **(run.evaluation.json_figures if run.evaluation else {}),
         "findings": findings.to_dict("records"),
-        "notes": run.notes + (run.evaluation.options["notes"] if run.evaluation else []),
+        "notes": run.all_notes,
         "settings": asdict(run.settings),
         "params": run.params,
         "seed": run.seed,

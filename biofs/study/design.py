@@ -27,6 +27,11 @@ def column_name(obs: pd.DataFrame, name: str) -> str:
     return str(matches[0])
 
 
+def names_person(column: object) -> bool:
+    """Whether a column's name says that it holds the ids of people."""
+    return PERSON.fullmatch(str(column).strip()) is not None
+
+
 def patient_codes(column: pd.Series, ungroup: Sequence[str] = ()) -> Ints:
     ids = labels(column)
     placeholders = {spelt(each).casefold() for each in ungroup}
@@ -38,7 +43,7 @@ def patient_codes(column: pd.Series, ungroup: Sequence[str] = ()) -> Ints:
 
 def find_patients(obs: pd.DataFrame) -> str | None:
     """The column of repeated patient ids, if there is one."""
-    candidates = {name: patient_codes(obs[name]) for name in obs.columns if PERSON.fullmatch(str(name).strip())}
+    candidates = {name: patient_codes(obs[name]) for name in obs.columns if names_person(name)}
     repeated = {name: codes for name, codes in candidates.items() if codes.max() + 1 < len(codes)}
     if len({codes.tobytes() for codes in repeated.values()}) > 1:
         raise InputError(
@@ -55,7 +60,7 @@ def find_batches(obs: pd.DataFrame) -> list[str]:
 
 def batch_codes(columns: pd.DataFrame) -> Ints:
     """A code for each combination. Samples of unknown batch form one."""
-    text = pd.DataFrame({name: group_codes(labels(columns[name]).astype(str).fillna("nan")) for name in columns})
+    text = pd.DataFrame({name: labels(columns[name]).astype(str).fillna("nan") for name in columns})
     return np.asarray(text.groupby(list(text.columns), sort=False).ngroup())
 
 

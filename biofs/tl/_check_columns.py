@@ -9,7 +9,7 @@ import pandas as pd
 
 from biofs.base.types import Floats, Ints
 from biofs.outcomes.parse import MOST_CODES, is_numeric, labels
-from biofs.study.design import BATCH, PERSON
+from biofs.study.design import BATCH, names_person
 
 
 def vocabulary(text: str) -> frozenset[str]:
@@ -92,7 +92,7 @@ class Column:
     @property
     def names_people(self) -> bool:
         """Whether it is called something like "Pt" or "bcr_patient_barcode", but not "donor sex"."""
-        if PERSON.fullmatch(self.name.strip()):
+        if names_person(self.name):
             return True
         rest = self.words - ID_WORDS
         if rest != self.words and rest == {"case"}:

@@ -10,7 +10,7 @@ from biofs.base.errors import listing
 from biofs.base.types import Ints
 from biofs.kernels.dense import residuals, standardised
 from biofs.study.copies import MOST_PROFILES, exact_copies, near_copies
-from biofs.study.design import PERSON
+from biofs.study.design import names_person
 from biofs.study.settings import as_list
 from biofs.tl._check_columns import DEMOGRAPHIC_WORDS, Column
 from biofs.tl._check_design import NAME_PREFIX, NOTE, PROBLEM, Design, Finding
@@ -40,7 +40,7 @@ def patients(design: Design, values: Values | None) -> Iterator[Finding]:
     ids = [column for column in design.columns if _is_split(_without_placeholders(design, column), design.people)]
     named = [column for column in ids if column.names_people and not column.words & DEMOGRAPHIC_WORDS]
     for column in named[:1]:
-        reason = "names the patient" if PERSON.fullmatch(column.name.strip()) else "seems to name the patient"
+        reason = "names the patient" if names_person(column.name) else "seems to name the patient"
         yield _split_patients(column, f"{column.name!r} {reason}", f"groups={column.name!r} (--groups)")
     if named or values is None or design.groups is not None or n > MOST_PROFILES:
         return
