@@ -56,7 +56,7 @@ def write_report(
         sizes=get.sizes(adata, key).reset_index().to_dict("records") if run.evaluation else [],
         figures=figures(adata, key),
         findings=findings.to_dict("records"),
-        notes=list(dict.fromkeys(run.notes + (run.evaluation.options["notes"] if run.evaluation else []))),
+        notes=list(dict.fromkeys(run.all_notes)),
         cite=Citations(),
         command=get.command(adata, key),
         python=get.python(adata, key),

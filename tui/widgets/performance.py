@@ -72,7 +72,7 @@ class Performance(View):
                 ]
             )
         )
-        notes = [*record.notes, *record.evaluation.options["notes"]]
+        notes = record.all_notes
         if run.iterates and run.stop != run.result:
             notes.insert(0, f"Each outer fold ran exactly {counted(len(run.steps), 'iteration')}, as this run did.")
         sentences: list[Piece] = [
