@@ -11,7 +11,7 @@ from scipy.special import bdtrc
 from biofs.base.types import Bools, Floats
 from biofs.outcomes.parse import labels
 from biofs.panel.schema import Training
-from biofs.study.design import names_person
+from biofs.study.design import names_person, without_sample_letter
 
 logger = logging.getLogger("biofs")
 TELLING_DIGITS = 10  # values with fewer digits than this between them can be equal by chance
@@ -51,7 +51,8 @@ def recognise(training: Training, obs: pd.DataFrame, raw: Floats, standardised: 
 
 def _patients(obs: pd.DataFrame, named: str | None) -> list[pd.Series]:
     columns = [column for name, column in obs.items() if name == named or names_person(name)]
-    return [labels(column).map(str.casefold, na_action="ignore") for column in columns]
+    given = [labels(column).map(str.casefold, na_action="ignore") for column in columns]
+    return [*given, *map(without_sample_letter, given)]
 
 
 def _digests(texts: Iterable[str]) -> list[str]:

@@ -36,9 +36,12 @@ def patient_codes(column: pd.Series, ungroup: Sequence[str] = ()) -> Ints:
     ids = labels(column)
     placeholders = {spelt(each).casefold() for each in ungroup}
     ids = ids.mask(ids.map(lambda each: str(each).casefold() in placeholders))
-    if ids.dropna().is_unique:  # each sample may carry its patient's id and a letter, as LCS-333A and LCS-333B do
-        ids = ids.map(lambda each: SAMPLE_LETTER.sub("", each), na_action="ignore")
-    return group_codes(ids)
+    return group_codes(without_sample_letter(ids) if ids.dropna().is_unique else ids)
+
+
+def without_sample_letter(ids: pd.Series) -> pd.Series:
+    """Each sample may carry its patient's id and a letter, as LCS-333A and LCS-333B do."""
+    return ids.map(lambda each: SAMPLE_LETTER.sub("", each), na_action="ignore")
 
 
 def find_patients(obs: pd.DataFrame) -> str | None:

@@ -146,9 +146,13 @@ def test_training_samples_are_known_after_rounding_and_namesakes_are_not_mistake
     assert not panel.predict(others)["in_training"].any()
 
 
-def test_new_samples_of_training_patients_do_not_validate():
+@pytest.mark.parametrize("letters", [("", ""), ("A", "B")])
+def test_new_samples_of_training_patients_do_not_validate(letters):
     first, second = cohort(0), cohort(1)
     first.obs["patient"], second.obs["Patient ID"] = np.arange(100), np.arange(70, 170)
+    if letters[0]:
+        first.obs["patient"] = first.obs["patient"].astype(str) + letters[0]
+        second.obs["Patient ID"] = second.obs["Patient ID"].astype(str) + letters[1]
     panel = frozen(first)
     assert panel.validate(second)["n_samples"] == 70
     assert panel.validate(second, match_patients=False)["n_samples"] == 100
