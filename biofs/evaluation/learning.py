@@ -57,11 +57,7 @@ class Given(Splitter):
 def patients_to_validate(scored: Scored, score: float, precision: float) -> int:
     """How many patients, mixed as in this cohort, give a 95% interval that is twice `precision` wide."""
     cohort, people, counts = scored.cohort, count_people(scored.cohort), list(scored.cohort.people().values())
-    turns = enumerate(resamples(cohort, stream(0)))
-    draws = [
-        cohort.take(rows).with_fixed_spread().score(scored.repeats[at % len(scored.repeats)][rows])
-        for at, rows in turns
-    ]
+    draws = scored.in_turn(resamples(cohort, stream(0)))
     variance = np.mean([np.nanvar(draws[at :: len(scored.repeats)]) for at in range(len(scored.repeats))])
 
     def is_enough(size: int) -> bool:

@@ -1,6 +1,6 @@
 """Where a two-class model is used: its sensitivity and specificity, what a call then means, and its net benefit."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self, cast
 
@@ -10,14 +10,15 @@ from scipy.special import expit, logit
 
 from biofs.base.errors import InputError
 from biofs.base.options import proper_fraction, stream
-from biofs.base.types import Bools, Floats
+from biofs.base.types import Floats, Ints
 from biofs.evaluation.statistics import Scored, share_interval, with_interval
-from biofs.kernels.dense import blocks
 from biofs.outcomes import Cohort, Outcome
 from biofs.outcomes.classes import Binary
 from biofs.outcomes.model import LinearModel
+from biofs.outcomes.resampling import Resamples, draw
 
 RESAMPLES = 2000
+MOST_CUTS = 100
 RATES = ("specificity", "sensitivity")  # of the classes 0 and 1
 Interval = tuple[float, float, float]
 
@@ -75,28 +76,37 @@ class _Resampled:
 
     def __init__(self, cohort: Cohort) -> None:
         outcome, rng = cast(Binary, cohort.outcome), stream(0)
-        self.cases: Bools = outcome.values > 0
-        self._weights = np.ones(len(cohort)) if cohort.batch is None else outcome.weights(cohort.batch)
-        self._person = np.arange(len(cohort)) if cohort.groups is None else pd.factorize(cohort.groups)[0]
-        kinds = sum((np.bincount(self._person, self._weights * (self.cases == code)) > 0) << code for code in (0, 1))
-        self._copies = np.ones((1 + RESAMPLES, self._person.max() + 1), dtype=np.uint8)
+        weights = np.ones(len(cohort)) if cohort.batch is None else outcome.weights(cohort.batch)
+        self._weights = weights * (outcome.values == np.array([[0], [1]]))
+        person = np.arange(len(cohort)) if cohort.groups is None else pd.factorize(cohort.groups)[0]
+        kinds = sum((np.bincount(person, each) > 0) << code for code, each in enumerate(self._weights))
+        copies = np.ones((person.max() + 1, 1 + RESAMPLES), dtype=np.uint8)
         for kind in np.unique(kinds):
-            size = int((members := kinds == kind).sum())
-            for row in self._copies[1:]:
-                row[members] = np.bincount(rng.integers(size, size=size), minlength=size)
+            members = np.flatnonzero(kinds == kind)
+            copies[members, 1:] = draw(len(members), RESAMPLES, rng)
+        self._resamples = Resamples(copies, person)
 
-    def called(self, risks: Floats, cuts: Floats) -> Iterator[tuple[Floats, Floats]]:
-        """The shares of controls and of cases whose risk reaches each cut: resamples x cuts, a block at a time."""
-        order = np.argsort(-risks)
-        reached = (-risks[order]).searchsorted(-cuts, "right")
-        for rows in blocks(len(self._copies), 4 * len(risks)):
-            weights = (self._copies[rows][:, self._person] * self._weights)[:, order]
-            sums = (
-                np.pad((weights * side).cumsum(axis=1), ((0, 0), (1, 0)))
-                for side in (~self.cases[order], self.cases[order])
-            )
-            controls, cases = (each[:, reached] / each[:, -1:] for each in sums)
-            yield controls, cases
+    def called(self, risks: Floats, cuts: Floats) -> tuple[Floats, Floats]:
+        """The shares of controls and of cases whose risk reaches each cut: resamples x cuts."""
+        descending, position = np.unique(-cuts, return_inverse=True)
+        parts = self._resamples.sums(self._weights, descending.searchsorted(-risks), len(descending) + 1)
+        sums = np.concatenate(list(parts), axis=2).cumsum(axis=1)
+        controls, cases = sums[:, position] / sums[:, -1:]
+        return controls.T, cases.T
+
+    def at_aim(self, risks: Floats, aim: Aim) -> Floats:
+        """The other rate, where each resample's ROC curve has the wanted one."""
+
+        def curves(cuts: Floats) -> tuple[Floats, Floats]:
+            false, true = self.called(risks, cuts)
+            return (false, true) if aim.rate == "specificity" else (1 - true, 1 - false)
+
+        cuts = np.r_[np.inf, np.unique(risks)[::-1]][:: 1 if aim.rate == "specificity" else -1]
+        if len(cuts) > MOST_CUTS:  # a coarse curve tells the short stretch in which every resample has that point
+            coarse = np.linspace(0, len(cuts) - 1, MOST_CUTS).astype(np.intp)
+            left = _last_before(curves(cuts[coarse])[0], 1 - aim.level)
+            cuts = cuts[coarse[left.min()] : coarse[left.max() + 1] + 1]
+        return _height(*curves(cuts), 1 - aim.level)
 
 
 def _percentiles(draws: Floats) -> tuple[Floats, Floats, Floats]:
@@ -116,8 +126,7 @@ def _rate_interval(draws: Floats, people: int) -> Interval:
 
 def rates_at_threshold(cohort: Cohort, risks: Floats, threshold: float) -> dict[str, float]:
     """The plain sensitivity and specificity of fixed predictions, with intervals."""
-    parts = _Resampled(replace(cohort, batch=None)).called(risks, np.array([threshold]))
-    controls, cases = (np.concatenate(each).T for each in zip(*parts, strict=True))
+    controls, cases = (each.T for each in _Resampled(replace(cohort, batch=None)).called(risks, np.array([threshold])))
     found: dict[str, float] = {}
     for rate, draws in (("sensitivity", cases), ("specificity", 1 - controls)):
         found |= with_interval(rate, _rate_interval(draws, people_of(cohort, rate)))
@@ -126,27 +135,22 @@ def rates_at_threshold(cohort: Cohort, risks: Floats, threshold: float) -> dict[
 
 def rates_at_aim(scored: Scored, aim: Aim) -> dict[str, float]:
     """The point of the ROC curve that has the wanted rate, as pROC reads it off."""
-    resampled, other, draws = _Resampled(scored.cohort), RATES[1 - RATES.index(aim.rate)], []
-    for predictions in scored.repeats:
-        risks = predictions[:, 0]
-        curves = resampled.called(risks, np.r_[np.inf, np.unique(risks)[::-1]])
-        if aim.rate == "specificity":
-            draws.append(np.concatenate([_height(false, true, 1 - aim.level) for false, true in curves]))
-        else:
-            draws.append(
-                np.concatenate(
-                    [_height(1 - true[:, ::-1], 1 - false[:, ::-1], 1 - aim.level) for false, true in curves]
-                )
-            )
+    resampled, other = _Resampled(scored.cohort), RATES[1 - RATES.index(aim.rate)]
+    draws = [resampled.at_aim(predictions[:, 0], aim) for predictions in scored.repeats]
     found = _rate_interval(np.array(draws), people_of(scored.cohort, other))
     # The threshold that seems to give the wanted rate gives a little more or less in new patients.
     wanted = aim.level, *share_interval(aim.level, people_of(scored.cohort, aim.rate))
     return with_interval(other, found) | with_interval(aim.rate, wanted)
 
 
+def _last_before(x: Floats, at: float) -> Ints:
+    """In each rising row, where the stretch that holds `at` begins."""
+    return np.asarray(np.minimum((x <= at + 1e-12).sum(axis=1), x.shape[1] - 1) - 1)
+
+
 def _height(x: Floats, y: Floats, at: float) -> Floats:
     """Of rising curves, one to a row. On an upright stretch it is that of the top."""
-    rows, left = np.arange(len(x)), np.minimum((x <= at + 1e-12).sum(axis=1), x.shape[1] - 1) - 1
+    rows, left = np.arange(len(x)), _last_before(x, at)
     share = np.clip((at - x[rows, left]) / (x[rows, left + 1] - x[rows, left]), 0, 1)
     return np.asarray(y[rows, left] + share * (y[rows, left + 1] - y[rows, left]))
 
@@ -180,10 +184,8 @@ def decision_curve(scored: Scored, prevalence: float, thresholds: Floats) -> pd.
     resampled, harm = _Resampled(scored.cohort), (1 - prevalence) * thresholds / (1 - thresholds)
     shift = logit(scored.cohort.outcome.values.mean()) - logit(prevalence)
     cuts = expit(logit(thresholds) + shift) if shift else thresholds
-    draws = [
-        np.concatenate([prevalence * true - harm * false for false, true in resampled.called(each[:, 0], cuts)])
-        for each in scored.repeats
-    ]
+    rates = (resampled.called(each[:, 0], cuts) for each in scored.repeats)
+    draws = [prevalence * true - harm * false for false, true in rates]
     columns = dict(
         zip(("net_benefit", "net_benefit_low", "net_benefit_high"), _percentiles(np.array(draws)), strict=True)
     )

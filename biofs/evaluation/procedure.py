@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
@@ -17,7 +18,7 @@ from biofs.evaluation.operating import Aim
 from biofs.evaluation.scope import Scope
 from biofs.kernels.dense import Scaling, dense_columns
 from biofs.outcomes import Cohort
-from biofs.outcomes.model import InnerFold, fit_model
+from biofs.outcomes.model import InnerFold, Models
 from biofs.outcomes.pairs import pair_codes
 from biofs.scales import Transform
 from biofs.selectors.base import Selector
@@ -93,20 +94,27 @@ class Procedure:
                 dense_columns(transform.on(test).apply(X[test], used), slice(None)),
             )
 
-            def predict(model: Model, panel: Ints) -> tuple[Floats, float | None]:
+            panels = [None if cohort.covariates is None else used[:0], *map(sized.get, SIZES)]
+
+            @cache
+            def ridge() -> Models:
+                sizes = [len(panel) for panel in (choice.panel, *panels) if panel is not None]
+                folds = choice.inner_panels(max(sizes)) if self.calibrated else []
+                inner = [InnerFold(rows, dense_columns(training, columns)) for rows, columns in folds]
+                return Models(before, known, stream(seed), inner, sizes)
+
+            def predict(model: Model, panel: Ints, only_to_score: bool = False) -> tuple[Floats, float | None]:
                 position = used.searchsorted(panel)
-                markers, inputs = before[:, position], unseen.with_covariates(after[:, position])
+                inputs = unseen.with_covariates(after[:, position])
                 if model != "ridge" and inputs.shape[1]:
-                    return _predict(model, markers, known, inputs, seed)
-                panels = choice.inner_panels(len(panel)) if self.calibrated else []
-                inner = [InnerFold(rows, dense_columns(training, columns)) for rows, columns in panels]
-                fitted = fit_model(markers, known, stream(seed), inner or None)
-                return fitted.predict(inputs), self.aim.threshold(fitted, known) if self.aim else fitted.threshold
+                    return _predict(model, before[:, position], known, inputs, seed)
+                fitted = ridge().fit(position, only_to_score)
+                threshold = self.aim.threshold(fitted, known) if self.aim and not only_to_score else fitted.threshold
+                return fitted.predict(inputs), threshold
 
             each = [predict(model, choice.panel) for model in self.models]
             predictions, threshold = each[0]
-            panels = [None if cohort.covariates is None else used[:0], *map(sized.get, SIZES)]
-            others = [None if panel is None else predict(self.models[0], panel)[0] for panel in panels]
+            others = [None if panel is None else predict(self.models[0], panel, True)[0] for panel in panels]
             alone, *by_size = (None if predicted is None else unseen.score(predicted) for predicted in others)
             every = [*(predicted for predicted, _ in each), *others]
             pairs = replace(unseen, batch=pair_codes(unseen)) if self.paired else None

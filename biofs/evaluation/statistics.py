@@ -1,7 +1,7 @@
 """Intervals that the size of a cohort allows, and the stability of selection."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from biofs.base.types import Floats, Ints
 from biofs.kernels.meta import Z_95
 from biofs.outcomes import Cohort
 from biofs.outcomes.pairs import pairs_are_batches
+from biofs.outcomes.resampling import Resamples, draw
 
 RESAMPLES = 1000
 
@@ -19,6 +20,17 @@ class Scored(NamedTuple):
 
     cohort: Cohort
     repeats: list[Floats]
+
+    def take(self, rows: Ints) -> "Scored":
+        return Scored(self.cohort.take(rows), [each[rows] for each in self.repeats])
+
+    def in_turn(self, resamples: Resamples) -> Floats:
+        """Each resample's score, against its own spread. The repeats take turns, so their disagreement counts."""
+        outcome, count = self.cohort.outcome.with_own_spread(), len(self.repeats)
+        scores = np.empty(resamples.copies.shape[1])
+        for at, predictions in enumerate(self.repeats[: len(scores)]):
+            scores[at::count] = outcome.resampled_scores(predictions, self.cohort.batch, resamples.every(count, at))
+        return scores
 
 
 def with_interval(name: str, values: tuple[float, float, float]) -> dict[str, float]:
@@ -37,27 +49,19 @@ def widened(score: float, low: float, high: float, cohort: Cohort) -> tuple[floa
     """An interval no narrower than the cohort's size allows, and within the metric's range."""
     least_low, least_high = cohort.outcome.least_interval(score, list(cohort.people().values()))
     if cohort.outcome.is_ranked and pairs_are_batches(cohort):  # a share of so many pairs, for which Wilson's holds
-        least_low, least_high = _wilson(score, min(cohort.people().values()))
+        least_low, least_high = share_interval(score, min(cohort.people().values()))
     return score, max(min(low, least_low), cohort.outcome.lowest), min(max(high, least_high), 1.0)
 
 
-def _wilson(share: float, n: int) -> tuple[float, float]:
-    pull = Z_95**2 / n
-    margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return float((share + pull / 2 - margin) / (1 + pull)), float((share + pull / 2 + margin) / (1 + pull))
-
-
-def resamples(cohort: Cohort, rng: np.random.Generator) -> Iterator[Ints]:
-    """The rows of bootstrap samples of whole patients."""
+def resamples(cohort: Cohort, rng: np.random.Generator) -> Resamples:
+    """Bootstrap samples of whole patients."""
     person = np.arange(len(cohort)) if cohort.groups is None else np.unique(cohort.groups, return_inverse=True)[1]
-    for _ in range(RESAMPLES):
-        copies = np.bincount(rng.integers(person.max() + 1, size=person.max() + 1), minlength=person.max() + 1)
-        yield np.arange(len(cohort)).repeat(copies[person])
+    return Resamples(draw(person.max() + 1, RESAMPLES, rng), person)
 
 
 def bootstrap_interval(cohort: Cohort, predictions: Floats, rng: np.random.Generator) -> tuple[float, float, float]:
     """The score of fixed predictions, with a 95% interval from resampling whole patients."""
-    scores = [cohort.take(rows).score(predictions[rows]) for rows in resamples(cohort, rng)]
+    scores = cohort.outcome.resampled_scores(predictions, cohort.batch, resamples(cohort, rng))
     low, high = np.nanquantile(scores, [0.025, 0.975]).tolist()
     return widened(cohort.score(predictions), low, high, cohort)
 
@@ -66,12 +70,10 @@ def bootstrap_gain(
     cohort: Cohort, ours: Floats, theirs: Floats, rng: np.random.Generator
 ) -> tuple[float, float, float]:
     """The same for the difference between two sets of predictions."""
-
-    def gain(rows: Ints) -> float:
-        return (part := cohort.take(rows)).score(ours[rows]) - part.score(theirs[rows])
-
-    low, high = np.nanquantile(list(map(gain, resamples(cohort, rng))), [0.025, 0.975]).tolist()
-    return gain(np.arange(len(cohort))), low, high
+    drawn = resamples(cohort, rng)
+    first, second = (cohort.outcome.resampled_scores(each, cohort.batch, drawn) for each in (ours, theirs))
+    low, high = np.nanquantile(first - second, [0.025, 0.975]).tolist()
+    return cohort.score(ours) - cohort.score(theirs), low, high
 
 
 def stability(panels: Sequence[Sequence[int]], n_features: int) -> tuple[float, float, float]:

@@ -1,14 +1,12 @@
 """The score within groups of samples, and whether it differs between them."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
 from biofs.base.errors import InputError
 from biofs.base.options import stream
-from biofs.base.types import Floats, Ints
+from biofs.base.types import Floats
 from biofs.evaluation.statistics import Scored, resamples, widened
 from biofs.kernels.meta import Z_95
 from biofs.outcomes import Cohort
@@ -40,7 +38,8 @@ def levels_of(column: pd.Series) -> pd.Categorical:
 def subgroup_scores(scored: Scored, levels: pd.Categorical) -> pd.DataFrame:
     """A row per subgroup. One with too few patients has no score, and is left out of the test."""
     cohort, codes = scored.cohort, np.asarray(levels.codes)
-    parts = [cohort.take(np.flatnonzero(codes == code)) for code in range(len(levels.categories))]
+    members = [np.flatnonzero(codes == code) for code in range(len(levels.categories))]
+    parts = [cohort.take(rows) for rows in members]
     table = pd.DataFrame(
         {
             "n_samples": [len(part) for part in parts],
@@ -50,29 +49,18 @@ def subgroup_scores(scored: Scored, levels: pd.Categorical) -> pd.DataFrame:
     )
     figures = np.full((len(parts), 7), np.nan)
     usable = [code for code, part in enumerate(parts) if min(part.people().values()) >= FEWEST_PEOPLE]
-
-    def scores(rows: Ints, predictions: Floats) -> list[float]:
-        return [_score(cohort, rows[codes[rows] == code], predictions) for code in usable]
-
     if usable:
-        own = np.mean([scores(np.arange(len(cohort)), each) for each in scored.repeats], axis=0)
-        # Taking the repeats in turn lets their disagreement widen the intervals.
-        turns = enumerate(resamples(cohort, stream(0)))
-        draws = pd.DataFrame([scores(rows, scored.repeats[at % len(scored.repeats)]) for at, rows in turns])
+        # Each is scored against its own spread, or it would earn credit for how it differs from the others.
+        alone, drawn = {code: scored.take(members[code]) for code in usable}, resamples(cohort, stream(0))
+        own = np.mean([[*map(each.cohort.with_fixed_spread().score, each.repeats)] for each in alone.values()], axis=1)
+        draws = pd.DataFrame({code: each.in_turn(drawn.take(members[code])) for code, each in alone.items()})
         for at, code in enumerate(usable):
-            low, high = draws[at].quantile([0.025, 0.975])
+            low, high = draws[code].quantile([0.025, 0.975])
             figures[code, :3] = widened(own[at], low, high, parts[code])
         if len(usable) > 1:
             figures[usable, 3:] = _differences(own, draws.cov().to_numpy(copy=True), [parts[code] for code in usable])
     names = [*(f"{name}{end}" for name in ("score", "difference") for end in ("", "_low", "_high")), "p_value"]
     return table.join(pd.DataFrame(figures, table.index, names))
-
-
-def _score(cohort: Cohort, rows: Ints, predictions: Floats) -> float:
-    if len(rows) < 2:
-        return np.nan
-    # Against its own spread, or a subgroup would earn credit for how it differs from the others.
-    return replace(cohort, covariates=None).take(rows).with_fixed_spread().score(predictions[rows])
 
 
 def _differences(scores: Floats, covariance: Floats, parts: list[Cohort]) -> Floats:

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.linalg import orth
 
 from biofs.base.types import Array, Floats, Ints, Matrix
-from biofs.kernels.dense import blocks, dense_columns, standardised
+from biofs.kernels.dense import blocks, dense_columns, medians, standardised
 
 Positions: TypeAlias = Ints | slice
 Between: TypeAlias = Callable[[Positions, Positions], Floats]
@@ -67,11 +67,6 @@ def _sparse_sums(
     sums[1] += zeros * shift**2
 
 
-@njit(cache=True, nogil=True)
-def _medians(values: Floats) -> Floats:
-    return np.array([0.0 if np.isnan(column).all() else np.nanmedian(column) for column in values.T])
-
-
 class Correlations:
     """The columns of a dense or sparse matrix, median-filled, centred, freed of the adjusters and of unit length.
 
@@ -109,7 +104,7 @@ class Correlations:
         sums = self._sums(self._basis)
         if len(gaps := np.flatnonzero(np.isnan(sums[0]))):
             for block in blocks(len(gaps), n):
-                self.fill[gaps[block]] = _medians(sub_matrix(X, self._rows, gaps[block]))
+                self.fill[gaps[block]] = medians(sub_matrix(X, self._rows, gaps[block]))
             self._shift[gaps] = self.fill[gaps]
             sums = self._sums(self._basis)
         self.mean, self._loadings = self._shift + sums[0] / n, sums[2:].T

@@ -44,6 +44,14 @@ def column_blocks(X: Matrix) -> Iterator[tuple[slice, Floats]]:
     return ((columns, dense_columns(by_column, columns)) for columns in blocks(X.shape[1], X.shape[0]))
 
 
+def medians(values: Floats) -> Floats:
+    """Of each column's known values; 0 if it has none."""
+    # Missing values sort last. np.nanmedian costs ten times as much on a few columns.
+    ordered, columns = np.sort(values, axis=0), np.arange(values.shape[1])
+    known = len(values) - np.isnan(values).sum(axis=0)
+    return np.where(known > 0, (ordered[(known - 1) // 2, columns] + ordered[known // 2, columns]) / 2, 0.0)
+
+
 @dataclass(frozen=True)
 class Scaling:
     """Median fill, then standardisation. A constant or wholly missing column becomes 0."""
@@ -54,13 +62,13 @@ class Scaling:
 
     @classmethod
     def learn(cls, values: Floats) -> Self:
-        missing = np.isnan(values)
-        # Missing values sort last. np.nanmedian costs ten times as much on so few columns.
-        ordered, known, columns = np.sort(values, axis=0), len(values) - missing.sum(axis=0), np.arange(values.shape[1])
-        fill = np.where(known > 0, (ordered[(known - 1) // 2, columns] + ordered[known // 2, columns]) / 2, 0.0)
-        values = np.where(missing, fill, values)
+        fill = medians(values)
+        values = np.where(np.isnan(values), fill, values)
         varies = (values != fill).any(axis=0)
         return cls(fill, np.where(varies, values.mean(axis=0), fill), np.where(varies, values.std(axis=0), 1.0))
+
+    def take(self, columns: Ints) -> Self:
+        return type(self)(self.fill[columns], self.mean[columns], self.scale[columns])
 
     def apply(self, values: Floats) -> Floats:
         return (np.where(np.isnan(values), self.fill, values) - self.mean) / self.scale

@@ -1,78 +1,85 @@
 """The few columns of a panel: ridge logistic and Cox regression, and the pairs behind Harrell's concordance index."""
 
+import math
+
 import numpy as np
 from numba import njit
 
-from biofs.base.types import Floats
+from biofs.base.types import Array, Floats, Ints
+from biofs.kernels.blas import add_products
+from biofs.kernels.enet_lanes import allocating_kernel
+from biofs.kernels.logistic import logistic_paths
 
 
-@njit(cache=True, nogil=True)
-def _objective(linear: Floats, y: Floats, penalties: Floats, coefficients: Floats) -> float:
-    total = 0.0
-    for i in range(len(y)):
-        total += max(linear[i], 0.0) + np.log1p(np.exp(-abs(linear[i]))) - y[i] * linear[i]
-    for j in range(len(penalties)):
-        total += 0.5 * penalties[j] * coefficients[j] ** 2
-    return total
-
-
-@njit(cache=True, nogil=True)
+@allocating_kernel
 def ridge_logistic(design: Floats, y: Floats, penalties: Floats) -> Floats:
-    """Minimise the summed log loss plus `penalties[j] / 2` times each squared coefficient."""
+    """One fit of `logistic_paths`, on samples x columns, for other kernels."""
     n, k = design.shape
-    coefficients: Floats = np.zeros(k)
-    linear: Floats = np.zeros(n)
-    weighted = np.empty((k, n))
-    best = _objective(linear, y, penalties, coefficients)
-    for _ in range(100):
-        gradient = penalties * coefficients
+    columns, each, found = np.empty((k, n)), np.empty((1, k)), np.zeros((1, 1, k))
+    for j in range(k):
+        each[0, j] = penalties[j]
         for i in range(n):
-            probability = 1.0 / (1.0 + np.exp(-linear[i]))
-            for j in range(k):
-                gradient[j] += (probability - y[i]) * design[i, j]
-                weighted[j, i] = probability * (1.0 - probability) * design[i, j]
-        hessian = weighted @ design
-        for j in range(k):
-            hessian[j, j] += penalties[j] + 1e-9
-        step = np.linalg.solve(hessian, gradient)
-        gain = step @ gradient
-        for _ in range(30):
-            trial = coefficients - step
-            linear = design @ trial
-            value = _objective(linear, y, penalties, trial)
-            if value <= best + 1e-12:
-                break
-            step *= 0.5
-        coefficients, best = trial, value
-        if gain < 1e-7:
-            break
-    return coefficients
+            columns[j, i] = design[i, j]
+    logistic_paths(columns, y, each, np.full(1, k), found)
+    return found[0, 0]  # type: ignore[no-any-return]
 
 
 @njit(cache=True, nogil=True)
-def concordant_pairs(time: Floats, event: Floats, risk: Floats) -> tuple[float, float]:
-    ordered, pairs = 0.0, 0.0
-    for i in np.flatnonzero(event):
-        for j in range(len(time)):
-            if time[j] > time[i] or (time[j] == time[i] and not event[j]):
-                ordered += (risk[i] > risk[j]) + 0.5 * (risk[i] == risk[j])
-                pairs += 1
-    return ordered, pairs
+def count_pairs(samples: Ints, copies: Array, tree: Array, found: Floats) -> None:
+    """Add to `found` the concordant pairs and all comparable pairs (2 x resamples), in n log n.
+
+    `samples` has a row for each: its batch, its step, its event, its rank and its row of `copies`. A sample with an
+    event is set against those of the earlier steps of its batch. Steps rise, and an earlier batch has higher ranks.
+    `tree` is zero, with two rows more than the samples. It becomes a Fenwick tree of the copies seen, by rank.
+    """
+    n, width, top, start = len(samples), copies.shape[1], len(tree) - 1, 0
+    ordered, pairs, seen, below = found[0], found[1], tree[0], tree[top]
+    for stop in range(1, n + 1):
+        if stop < n and samples[stop, 1] == samples[start, 1]:
+            continue
+        for i in range(start, stop if samples[start, 2] else start):
+            own = copies[samples[i, 4]]
+            for node in range(samples[i, 3], samples[i, 3] + 2):  # without its ties and with them, so they count half
+                while node:
+                    sums, node = tree[node], node & (node - 1)
+                    for r in range(width):
+                        below[r] += sums[r]
+            for r in range(width):
+                ordered[r] += 0.5 * own[r] * below[r]
+                pairs[r] += 1.0 * own[r] * seen[r]
+                below[r] = 0
+        for i in range(start, stop):
+            own, node = copies[samples[i, 4]], samples[i, 3] + 1
+            while node < top:
+                sums, node = tree[node], node + (node & -node)
+                for r in range(width):
+                    sums[r] += own[r]
+            for r in range(width):
+                seen[r] += own[r]
+        if stop < n and samples[stop, 0] != samples[start, 0]:
+            for r in range(width):
+                seen[r] = 0
+        start = stop
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def cox_derivatives(time: Floats, event: Floats, design: Floats, coefficients: Floats) -> tuple[float, Floats, Floats]:
     """Cox's log partial likelihood, its gradient and its information, with Efron's ties. The latest time is first."""
     n, k = design.shape
-    linear = design @ coefficients
-    linear -= linear.max()
-    risk, likelihood, dying_sum = np.exp(linear), (linear * event).sum(), np.zeros(k)
-    gradient, share, means = np.zeros(k), np.zeros(n), np.zeros((n, k))
-    at_risk, at_risk_sum, later, start = 0.0, np.zeros(k), np.zeros(n), 0
+    by_sample, by_column, information = np.zeros((3, n)), np.zeros((3, k)), np.zeros((k, k))
+    risk, share, later = by_sample[0], by_sample[1], by_sample[2]
+    gradient, at_risk_sum, dying_sum = by_column[0], by_column[1], by_column[2]
+    columns, highest, likelihood = np.empty((k, n)), -math.inf, 0.0
+    for i in range(n):
+        for j in range(k):
+            risk[i] += design[i, j] * coefficients[j]
+        highest = risk[i] if risk[i] > highest else highest
+    at_risk, start, n_deaths = 0.0, 0, 0
     while start < n:
         stop, deaths, dying = start, 0, 0.0
-        dying_sum[:] = 0
         while stop < n and time[stop] == time[start]:
+            likelihood += event[stop] * (risk[stop] - highest)
+            risk[stop] = math.exp(risk[stop] - highest)
             at_risk += risk[stop]
             deaths += event[stop] > 0
             dying += event[stop] * risk[stop]
@@ -83,19 +90,29 @@ def cox_derivatives(time: Floats, event: Floats, design: Floats, coefficients: F
             stop += 1
         spared = 0.0  # tied deaths leave the risk set bit by bit
         for death in range(deaths):
-            total = max(at_risk - death / deaths * dying, 1e-300)
-            likelihood -= np.log(total)
+            total = at_risk - death / deaths * dying
+            total = total if total > 1e-300 else 1e-300
+            likelihood -= math.log(total)
             later[stop - 1] += 1 / total
             spared += death / deaths / total
-            for j in range(k):
-                means[start + death, j] = (at_risk_sum[j] - death / deaths * dying_sum[j]) / total
-                gradient[j] -= means[start + death, j]
+            for j in range(k):  # the mean of those at risk
+                columns[j, n_deaths] = (at_risk_sum[j] - death / deaths * dying_sum[j]) / total
+                gradient[j] -= columns[j, n_deaths]
+            n_deaths += 1
+        for j in range(k):
+            dying_sum[j] = 0.0
         for i in range(start, stop):
             share[i] = -event[i] * spared
         start = stop
-    hazard, weighted = 0.0, np.empty((k, n))
+    add_products(columns, columns, information, (k, k, n_deaths))
+    for j in range(k):
+        for other in range(k):
+            information[j, other] = -information[j, other]
+    hazard = 0.0
     for i in range(n - 1, -1, -1):
         hazard += later[i]
+        root = math.sqrt((hazard + share[i]) * risk[i])
         for j in range(k):
-            weighted[j, i] = (hazard + share[i]) * risk[i] * design[i, j]
-    return likelihood, gradient, weighted @ design - means.T @ means
+            columns[j, i] = root * design[i, j]
+    add_products(columns, columns, information, (k, k, n))
+    return likelihood, gradient, information

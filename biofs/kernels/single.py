@@ -12,7 +12,7 @@ _SINGULAR = 1e-9  # information below this, for standardised inputs, is rounding
 
 @njit(cache=True, nogil=True)
 def concordances(time: Floats, event: Floats, values: Array) -> Floats:
-    """`concordant_pairs` for each column at once, among the samples in which it is known: 2 x columns."""
+    """Concordant and comparable pairs for each column at once, among the samples in which it is known: 2 x columns."""
     width = values.shape[1]
     found, not_below, not_above = np.zeros((2, width)), np.empty(width, np.int32), np.empty(width, np.int32)
     missing = np.zeros(width, np.int32)

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.optimize import brentq
 
 from biofs.base.types import Array, Bools, Floats, Ints
+from biofs.outcomes.resampling import Resamples
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
@@ -59,6 +60,10 @@ class Outcome(ABC):
         """The same outcome, with its parts scored on the scale of all these samples."""
         return self
 
+    def with_own_spread(self) -> Self:
+        """The same outcome, with each part scored on its own scale."""
+        return self
+
     @property
     def target_names(self) -> tuple[str, ...]:
         return self.names[:1]
@@ -87,9 +92,33 @@ class Outcome(ABC):
     def targets(self) -> Floats:
         """What the elastic net and the correlations aim at: samples x targets, with a spread of about 0.5."""
 
-    @abstractmethod
     def ridge(self, design: Floats, penalties: Floats) -> Floats:
         """The coefficients (columns x targets) of this kind's model. The design's first column holds ones."""
+        return np.asarray(self.ridge_paths(design, penalties[None], np.array([design.shape[1]]))[0, 0])
+
+    def ridge_paths(self, design: Floats, penalties: Floats, widths: Ints) -> Floats:
+        """`ridge` on the first so many columns, under each row of `penalties`: widths x rows x columns x targets.
+
+        The widths rise, and the heaviest penalties come first.
+        """
+        n, found = len(design), np.zeros((len(widths), *penalties.shape, len(self.target_names)))
+        first = 0  # of the last columns, which share their penalty
+        if widths[-1] > n:
+            first = 1 + np.flatnonzero(((penalties != penalties[:, -1:]) | (penalties == 0)).any(axis=0))[-1]
+        if narrow := widths.searchsorted(first + n, "right"):
+            k = widths[narrow - 1]
+            found[:narrow, :, :k] = self._ridge_paths(design[:, :k], penalties[:, :k], widths[:narrow])
+        for fits, k in zip(found[narrow:], widths[narrow:], strict=True):
+            # The coefficients of such columns lie in the span of the samples, so n directions stand for them exactly.
+            directions, scores = np.linalg.qr(design[:, first:k].T)
+            fewer = np.hstack([design[:, :first], scores.T])
+            (own,) = self._ridge_paths(fewer, penalties[:, : first + n], np.array([first + n]))
+            fits[:, :first], fits[:, first:k] = own[:, :first], directions @ own[:, first:]
+        return found
+
+    @abstractmethod
+    def _ridge_paths(self, design: Floats, penalties: Floats, widths: Ints) -> Floats:
+        """`ridge_paths`, at a cost that may grow with the cube of the columns."""
 
     @staticmethod
     def link(linear: Floats) -> Floats:
@@ -113,9 +142,9 @@ class Outcome(ABC):
         """What to add to one target's linear predictor, for its predictions to be right on average."""
         return -float(linear.mean())
 
-    def loss(self, linear: Floats) -> float:
-        """The summed loss by which the penalty is chosen."""
-        return float(((self.values[:, None] - linear) ** 2).sum())
+    def loss(self, linear: Floats) -> Floats:
+        """The loss by which the penalty is chosen, summed over the last two axes: samples and targets."""
+        return np.asarray(((self.values[:, None] - linear) ** 2).sum(axis=(-2, -1)))
 
     def threshold(self, predictions: Floats, batch: Ints | None, calibrated: bool = False) -> float | None:
         """The decision threshold from out-of-sample predictions, for a kind that has one."""
@@ -140,6 +169,10 @@ class Outcome(ABC):
     @abstractmethod
     def score(self, predictions: Floats, batch: Ints | None = None) -> float:
         """This kind's metric; NaN where no two samples can be compared."""
+
+    @abstractmethod
+    def resampled_scores(self, predictions: Floats, batch: Ints | None, resamples: Resamples) -> Floats:
+        """`score` in each resample."""
 
     def details(self, predictions: Floats, threshold: float | None, batch: Ints | None = None) -> dict[str, float]:
         """Further figures that readers of this kind of result expect."""
@@ -172,7 +205,10 @@ class Outcome(ABC):
 
 def batches(batch: Ints | None, n: int) -> list[Ints]:
     """The rows of each batch."""
-    return [np.arange(n)] if batch is None else [np.flatnonzero(batch == each) for each in np.unique(batch)]
+    if batch is None:
+        return [np.arange(n)]
+    order = np.argsort(batch, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(batch[order])) + 1) if n else []
 
 
 def varied_batches(values: Array, batch: Ints | None) -> Bools:

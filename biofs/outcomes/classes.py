@@ -12,9 +12,10 @@ from scipy.special import expit, logit
 from biofs.base.errors import InputError, listing
 from biofs.base.types import Bools, Floats, Ints
 from biofs.kernels.ensemble import ensemble
-from biofs.kernels.panel import ridge_logistic
+from biofs.kernels.logistic import logistic_paths
 from biofs.outcomes.base import Outcome, batches, pair_share_interval, varied_batches
 from biofs.outcomes.columns import class_members, labels
+from biofs.outcomes.resampling import Resamples, concordance
 
 MOST_CLASSES = 50
 
@@ -93,9 +94,12 @@ class Multiclass(Outcome):
         codes = np.arange(len(self.names) - len(self.target_names), len(self.names))
         return np.asarray(self.values[:, None] == codes, dtype=np.float64)
 
-    def ridge(self, design: Floats, penalties: Floats) -> Floats:
-        design = np.ascontiguousarray(design)
-        return np.column_stack([ridge_logistic(design, y.copy(), penalties) for y in self.targets().T])
+    def _ridge_paths(self, design: Floats, penalties: Floats, widths: Ints) -> Floats:
+        columns, targets, penalties = (np.ascontiguousarray(a, float) for a in (design.T, self.targets().T, penalties))
+        found = np.zeros((len(targets), len(widths), *penalties.shape))
+        for y, fits in zip(targets, found, strict=True):
+            logistic_paths(columns, y, penalties, widths, fits)
+        return found.transpose(1, 2, 3, 0)
 
     @staticmethod
     def link(linear: Floats) -> Floats:
@@ -111,8 +115,9 @@ class Multiclass(Outcome):
         each = zip(self.targets().T, self.target_names, strict=True)
         return [Binary(y.astype(np.intp), ("the rest", name)) for y, name in each]
 
-    def loss(self, linear: Floats) -> float:
-        return float((np.logaddexp(0, linear) - self.targets() * linear).sum())
+    def loss(self, linear: Floats) -> Floats:
+        each = np.log1p(np.exp(-np.abs(linear))) + ((linear > 0) - self.targets()) * linear
+        return np.asarray(each.sum(axis=(-2, -1)))
 
     def tracked_predictions(self, train: Floats, test: Floats, rng: np.random.Generator) -> Floats:
         return np.column_stack([ensemble(train, y, test, rng) for y in self.targets().T])
@@ -134,6 +139,13 @@ class Multiclass(Outcome):
         known = [value for value in each if not np.isnan(value)]
         return sum(known) / len(known) if known else np.nan
 
+    def resampled_scores(self, predictions: Floats, batch: Ints | None, resamples: Resamples) -> Floats:
+        # An AUC is the concordance of a study in which the cases have an event, all at one time.
+        time, targets = np.zeros(len(self)), zip(self.targets().T, predictions.T, strict=True)
+        each = [concordance(time, y, scores, batch, resamples) for y, scores in targets]
+        known = np.isfinite(each).sum(axis=0)
+        return np.asarray(np.nansum(each, axis=0) / np.where(known, known, np.nan))
+
     def details(self, predictions: Floats, threshold: float | None, batch: Ints | None = None) -> dict[str, float]:
         # Pooled over batches, accuracy would earn credit from them.
         return {"accuracy": float((predictions.argmax(axis=1) == self.values).mean())} if batch is None else {}
@@ -146,8 +158,8 @@ class Multiclass(Outcome):
         odds = logit(predictions.clip(1e-9, 1 - 1e-9))
         odds -= odds.mean(axis=0)
         design = np.c_[odds.T.ravel() / odds.std(), np.eye(odds.shape[1]).repeat(len(self), axis=0)]
-        fitted = ridge_logistic(design, self.targets().T.ravel(), np.zeros(design.shape[1]))
-        return {"calibration_slope": float(fitted[0] / odds.std())}
+        fitted = Binary(self.targets().T.ravel(), self.names[:2]).ridge(design, np.zeros(design.shape[1]))
+        return {"calibration_slope": float(fitted[0, 0] / odds.std())}
 
     def least_interval(self, score: float, counts: list[int]) -> tuple[float, float]:
         cases = sum(counts) / len(counts) if len(counts) > 2 else counts[0]

@@ -11,8 +11,10 @@ from biofs.base.errors import InputError
 from biofs.base.types import Bools, Floats, Ints
 from biofs.outcomes.base import Outcome, batches, varied_batches
 from biofs.outcomes.columns import numbers
+from biofs.outcomes.resampling import Resamples
 
 STRATA = 5
+ROUNDING = 1e-12  # of a sum of squares
 
 
 def fixed_spread(values: Floats) -> Floats:
@@ -70,8 +72,12 @@ class Continuous(Outcome):
     def targets(self) -> Floats:
         return fixed_spread(self.values)
 
-    def ridge(self, design: Floats, penalties: Floats) -> Floats:
-        return np.linalg.solve(design.T @ design + np.diag(penalties), design.T @ self.values)[:, None]
+    def _ridge_paths(self, design: Floats, penalties: Floats, widths: Ints) -> Floats:
+        systems = design.T @ design + penalties[:, None] * np.eye(design.shape[1])
+        products, found = design.T @ self.values[:, None], np.zeros((len(widths), *penalties.shape, 1))
+        for fits, k in zip(found, widths, strict=True):
+            fits[:, :k] = np.linalg.solve(systems[:, :k, :k], products[None, :k])
+        return found
 
     def intercept(self, linear: Floats) -> float:
         return float((self.values - linear).mean())
@@ -92,9 +98,26 @@ class Continuous(Outcome):
     def with_fixed_spread(self, batch: Ints | None) -> Self:
         return replace(self, variance=self._mean_square(self.values - self.values.mean(), batch))
 
+    def with_own_spread(self) -> Self:
+        return replace(self, variance=None)
+
     def score(self, predictions: Floats, batch: Ints | None = None) -> float:
         variance = self.variance or self.with_fixed_spread(batch).variance
         return 1 - self._mean_square(self.values - predictions[:, 0], batch) / variance if variance else np.nan
+
+    def resampled_scores(self, predictions: Floats, batch: Ints | None, resamples: Resamples) -> Floats:
+        errors = self.values - predictions[:, 0]
+        errors, observed = errors if batch is None else self._centred(errors, batch), self._centred(self.values, batch)
+        bins = np.zeros(len(self), np.intp) if batch is None else np.unique(batch, return_inverse=True)[1]
+        values, scores = np.array([np.ones(len(self)), errors, observed, errors**2, observed**2]), []
+        for sums in resamples.sums(values, bins, bins.max() + 1):
+            counts, squares = sums[0], sums[3:].sum(axis=1)
+            left = squares - (sums[1:3] ** 2 / np.maximum(counts, 1)).sum(axis=1)
+            left[left <= ROUNDING * squares] = 0
+            freedom = counts.sum(axis=0) - (0 if batch is None else (counts > 0).sum(axis=0))
+            total = self.variance * freedom if self.variance else left[1]
+            scores.append(1 - (squares if batch is None else left)[0] / np.where(total, total, np.nan))
+        return np.concatenate(scores)
 
     def details(self, predictions: Floats, threshold: float | None, batch: Ints | None = None) -> dict[str, float]:
         observed, predicted = self._centred(self.values, batch), self._centred(predictions[:, 0], batch)

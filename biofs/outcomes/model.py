@@ -1,8 +1,9 @@
 """The model that is scored in nested cross-validation and frozen in a panel."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from biofs.outcomes.calibration import calibrate
 from biofs.outcomes.classes import Multiclass
 from biofs.outcomes.cohort import Cohort
 
-PENALTIES = (1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
+PENALTIES = (1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0)
+SAME_LOSS = 1 + 1e-12
 COVARIATE_PENALTY = 1.0
 BATCH_PENALTY = 0.01
 SURE = 12.0  # log odds
@@ -50,86 +52,139 @@ class LinearModel:
 
 
 class InnerFold(NamedTuple):
-    """Markers that were chosen without the `test` rows, with their values in every sample."""
+    """Markers that were chosen without the `test` rows, best first, with their values in every sample."""
 
     test: Ints
     markers: Floats
 
 
+@dataclass(frozen=True)
 class _Design:
-    """Intercept, markers, covariates and batch, in that order. Batch is fitted, then left out of predictions."""
+    """Intercept, covariates, batch and markers, in that order. Batch is fitted, then left out of predictions."""
 
-    def __init__(self, markers: Floats, cohort: Cohort) -> None:
-        inputs = cohort.with_covariates(markers)
-        self.scaling = Scaling.learn(inputs)
-        filled = np.where(np.isnan(inputs), self.scaling.fill, inputs)
-        self.range = filled.min(axis=0), filled.max(axis=0)
-        self.columns = np.hstack([np.ones((len(cohort), 1)), self.scaling.apply(inputs), cohort.batch_columns()])
-        self.n_markers, self.n_kept = markers.shape[1], 1 + inputs.shape[1]
+    columns: Floats  # one to a row
+    n_covariates: int
+    n_fixed: int  # the columns before the markers
+    scaling: Scaling  # this and the range are of a model's inputs
+    range: Floats
 
-    def penalties(self, penalty: float) -> Floats:
-        each = np.full(self.columns.shape[1], BATCH_PENALTY)
-        each[0] = 0.0
-        each[1 : self.n_kept] = COVARIATE_PENALTY
-        each[1 : 1 + self.n_markers] = penalty
+    @classmethod
+    def of(cls, markers: Floats, cohort: Cohort) -> Self:
+        inputs, size = cohort.with_covariates(markers), markers.shape[1]
+        scaling = Scaling.learn(inputs)
+        scaled = scaling.apply(inputs).T
+        columns = np.concatenate([np.ones((1, len(cohort))), scaled[size:], cohort.batch_columns().T, scaled[:size]])
+        ends = np.array([np.fmin.reduce(inputs), np.fmax.reduce(inputs)])
+        ends = np.where(np.isnan(ends), scaling.fill, ends)
+        return cls(np.ascontiguousarray(columns), len(scaled) - size, len(columns) - size, scaling, ends)
+
+    @property
+    def n_markers(self) -> int:
+        return len(self.columns) - self.n_fixed
+
+    def take(self, markers: Ints) -> Self:
+        columns = self.columns[np.concatenate([np.arange(self.n_fixed), self.n_fixed + markers])]
+        inputs = np.concatenate([markers, np.arange(self.n_markers, self.n_markers + self.n_covariates)])
+        return type(self)(columns, self.n_covariates, self.n_fixed, self.scaling.take(inputs), self.range[:, inputs])
+
+    def penalties(self, of_markers: float | Floats) -> Floats:
+        """Of each column; a row for each, if the markers have several."""
+        of_markers = np.asarray(of_markers)[..., None]
+        each = of_markers.repeat(len(self.columns), axis=-1)
+        each[..., 0] = 0.0
+        each[..., 1 : self.n_fixed] = BATCH_PENALTY
+        each[..., 1 : 1 + self.n_covariates] = COVARIATE_PENALTY
         return each
 
     def fit(self, outcome: Outcome, penalty: float) -> LinearModel:
-        fitted = outcome.ridge(self.columns, self.penalties(penalty))
-        return LinearModel(type(outcome), self.scaling, *self.range, fitted[0], fitted[1 : self.n_kept], None, penalty)
+        fitted, (low, high) = outcome.ridge(self.columns.T, self.penalties(float(penalty))), self.range
+        coefficients = np.concatenate([fitted[self.n_fixed :], fitted[1 : 1 + self.n_covariates]])
+        return LinearModel(type(outcome), self.scaling, low, high, fitted[0], coefficients, None, penalty)
+
+
+class _Trial:
+    """One inner fold, at each of `sizes` and under each penalty.
+
+    If `strict`, its test rows are treated as the whole model will treat new samples.
+    """
+
+    def __init__(self, design: _Design, test: Ints, surrogate: Outcome, sizes: list[int], strict: bool) -> None:
+        self.design, self.test, self.train = design, test, np.delete(np.arange(len(surrogate)), test)
+        self.surrogate, self.sizes, self.strict = surrogate, sizes, strict
+        self.widths = design.n_fixed + np.minimum(sizes, design.n_markers)
+        # The same penalty per sample keeps the coefficients on the scale of the whole model's.
+        self.penalties = design.penalties(np.multiply(PENALTIES, len(self.train) / len(surrogate) if strict else 1))
+        training, self.testing = design.columns.take(self.train, axis=1).T, design.columns[:, test].T
+        if strict:
+            self.testing = self.testing.clip(training.min(axis=0), training.max(axis=0))
+        self.fits = surrogate.take(self.train).ridge_paths(training, self.penalties, self.widths)
+        self.losses = surrogate.take(test).loss(self.testing @ self.fits)
+
+    def linear(self, outcome: Outcome, size: int, best: int) -> Floats:
+        """The test rows' linear predictor without the batch; if `strict`, only the markers' part."""
+        design, at = self.design, self.sizes.index(size)
+        fitted = self.fits[at, best, : (width := self.widths[at])]
+        if outcome is not self.surrogate:
+            training = design.columns[:width, self.train].T
+            fitted = outcome.take(self.train).ridge(training, self.penalties[best, :width])
+        kept = np.r_[: 0 if self.strict else 1 + design.n_covariates, design.n_fixed : width]
+        return np.asarray(self.testing[:, kept] @ fitted[kept])
+
+
+class Models:
+    """The outcome kind's ridge model on panels of several `sizes`, whose markers are among the columns of `values`.
+
+    Penalty, calibration and threshold come from the `inner` folds, each cut to the panel's size. These test each sample
+    once. Without them there is no calibration, and the penalty and the threshold are cross-validated as if the markers
+    had been given.
+    """
+
+    def __init__(
+        self, values: Floats, cohort: Cohort, rng: np.random.Generator, inner: Sequence[InnerFold], sizes: Iterable[int]
+    ) -> None:
+        self._design, self._cohort, self._rng = _Design.of(values, cohort), cohort, rng
+        self._surrogate, ordered = cohort.outcome.surrogate(), sorted(set(sizes))
+        self._inner = [
+            _Trial(_Design.of(markers[:, : ordered[-1]], cohort), test, self._surrogate, ordered, strict=True)
+            for test, markers in inner
+        ]
+
+    def fit(self, markers: Ints, only_to_score: bool = False) -> LinearModel:
+        """The model on these columns. `only_to_score`, it lacks whatever cannot change the outcome's metric."""
+        design, cohort, outcome, size = self._design.take(markers), self._cohort, self._cohort.outcome, len(markers)
+        trials = self._inner or [_Trial(design, test, self._surrogate, [size], strict=False) for test in self._tests]
+        losses = np.add.reduce([trial.losses[trial.sizes.index(size)] for trial in trials])
+        best = len(losses) - 1 - int((losses[::-1] <= losses.min() * SAME_LOSS).argmax())  # of equals, the lightest
+        model, linear = design.fit(outcome, PENALTIES[best]), np.zeros((len(cohort), len(outcome.target_names)))
+        # A calibration reorders samples only by weighing the markers against covariates, or one class against another.
+        keeps_order = outcome.is_ranked and not design.n_covariates and linear.shape[1] == 1
+        if only_to_score and (keeps_order or not self._inner):
+            return model
+        for trial in trials:
+            linear[trial.test] = trial.linear(outcome, size, best)
+        if not self._inner:
+            predictions = outcome.link(linear)
+            return replace(model, threshold=outcome.threshold(predictions, cohort.batch), out_of_sample=predictions)
+        model, predictions = _calibrated(model, design, cohort, linear)
+        return replace(model, threshold=outcome.threshold(predictions, None, True), out_of_sample=predictions)
+
+    @cached_property
+    def _tests(self) -> list[Ints]:
+        return [test for _, test in self._cohort.folds(TUNING_FOLDS, self._rng)]
 
 
 def fit_model(
     markers: Floats, cohort: Cohort, rng: np.random.Generator, inner: Sequence[InnerFold] | None = None
 ) -> LinearModel:
-    """Fit the outcome kind's ridge model. Its penalty, calibration and threshold come from the `inner` folds.
-
-    These test each sample once. Without them there is no calibration, and the penalty and the threshold are
-    cross-validated as if the markers had been given.
-    """
-    design, outcome = _Design(markers, cohort), cohort.outcome
-    grid = PENALTIES if design.n_markers else PENALTIES[:1]
-    if inner is None:
-        trials = [_Trial(design, test, strict=False) for _, test in cohort.folds(TUNING_FOLDS, rng)]
-    else:
-        trials = [_Trial(_Design(values, cohort), test, strict=True) for test, values in inner]
-    surrogate = outcome.surrogate()
-    fits = [[trial.fit(surrogate, penalty) for trial in trials] for penalty in grid]
-    unseen = [surrogate.take(trial.test) for trial in trials]
-    losses = [sum(o.loss(t.testing @ fit) for o, t, fit in zip(unseen, trials, row, strict=True)) for row in fits]
-    best = int(np.argmin(losses))
-    model, linear = design.fit(outcome, grid[best]), np.zeros((len(cohort), len(outcome.target_names)))
-    for trial, fitted in zip(trials, fits[best], strict=True):
-        part = slice(trial.design.n_kept) if inner is None else slice(1, 1 + trial.design.n_markers)
-        coefficients = fitted if surrogate is outcome else trial.fit(outcome, grid[best])
-        linear[trial.test] = trial.testing[:, part] @ coefficients[part]
-    if inner is None:
-        predictions = outcome.link(linear)
-        return replace(model, threshold=outcome.threshold(predictions, cohort.batch), out_of_sample=predictions)
-    model, predictions = _calibrated(model, design, cohort, linear)
-    return replace(model, threshold=outcome.threshold(predictions, None, calibrated=True), out_of_sample=predictions)
-
-
-class _Trial:
-    """One inner fold. If `strict`, its test rows are treated as the whole model will treat new samples."""
-
-    def __init__(self, design: _Design, test: Ints, strict: bool) -> None:
-        self.design, self.test, self.train = design, test, np.delete(np.arange(len(design.columns)), test)
-        self.training, self.testing = design.columns[self.train], design.columns[test]
-        # The same penalty per sample keeps the coefficients on the scale of the whole model's.
-        self.share = len(self.train) / len(design.columns) if strict else 1.0
-        if strict:
-            self.testing = self.testing.clip(self.training.min(axis=0), self.training.max(axis=0))
-
-    def fit(self, outcome: Outcome, penalty: float) -> Floats:
-        return outcome.take(self.train).ridge(self.training, self.design.penalties(penalty * self.share))
+    """`Models` for one panel."""
+    return Models(markers, cohort, rng, inner or (), markers.shape[1:]).fit(np.arange(markers.shape[1]))
 
 
 def _calibrated(model: LinearModel, design: _Design, cohort: Cohort, parts: Floats) -> tuple[LinearModel, Floats]:
     """The model, calibrated on what the markers add to each unseen sample (`parts`), and those samples' predictions."""
-    size = design.n_markers
-    covariates, batches = design.columns[:, 1 + size : design.n_kept], design.columns[:, design.n_kept :]
-    penalties, targets = design.penalties(0)[1 + size :], cohort.outcome.per_target()
+    size, fixed = design.n_markers, design.columns[1 : design.n_fixed].T
+    covariates, batches = fixed[:, : design.n_covariates], fixed[:, design.n_covariates :]
+    penalties, targets = design.penalties(0.0)[1 : design.n_fixed], cohort.outcome.per_target()
     fits = [calibrate(each, parts[:, at], covariates, batches, penalties) for at, each in enumerate(targets)]
     coefficients = [np.r_[fit.slope * model.coefficients[:size, at], fit.coefficients] for at, fit in enumerate(fits)]
     linear = np.column_stack([fit.apply(parts[:, at], covariates) for at, fit in enumerate(fits)])
@@ -139,4 +194,4 @@ def _calibrated(model: LinearModel, design: _Design, cohort: Cohort, parts: Floa
 
 def quick_model(markers: Floats, cohort: Cohort, penalty: float = QUICK_PENALTY) -> LinearModel:
     """The same model at a fixed penalty and with no threshold, for searches that need only its ranking of samples."""
-    return _Design(markers, cohort).fit(cohort.outcome.surrogate(), penalty)
+    return _Design.of(markers, cohort).fit(cohort.outcome.surrogate(), penalty)

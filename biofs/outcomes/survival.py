@@ -10,10 +10,11 @@ from scipy.special import digamma
 from biofs.base.errors import InputError, listing
 from biofs.base.types import Bools, Floats, Ints
 from biofs.base.vocabulary import vocabulary, words
-from biofs.kernels.panel import concordant_pairs, cox_derivatives
-from biofs.outcomes.base import Outcome, batches, pair_share_interval, varied_batches
+from biofs.kernels.panel import cox_derivatives
+from biofs.outcomes.base import Outcome, pair_share_interval, varied_batches
 from biofs.outcomes.columns import labels, numbers
 from biofs.outcomes.continuous import Continuous, fixed_spread
+from biofs.outcomes.resampling import Resamples, concordance
 
 EVENT_WORDS = dict.fromkeys(["1", "true", "yes", "y", "dead", "died", "death", "deceased", "event", "1:deceased"], 1.0)
 EVENT_WORDS |= dict.fromkeys(["0", "false", "no", "n", "alive", "living", "censored", "0:living"], 0.0)
@@ -38,6 +39,19 @@ def events(column: pd.Series) -> Floats:
         raise InputError(f"In {name!r}, a 1 or a yes could mean an event or a censored time. {how}")
     happened = text.map(EVENT_WORDS).to_numpy(dtype=np.float64)
     return np.asarray(1 - happened if seen <= ANSWERS and hints & NO_EVENT else happened)
+
+
+def _ridge_cox(time: Floats, event: Floats, inputs: Floats, penalties: Floats) -> Floats:
+    """Newton's method. The latest time is first."""
+    coefficients, diagonal = np.zeros(inputs.shape[1]), np.diag(penalties)
+    for _ in range(50):
+        _, gradient, information = cox_derivatives(time, event, inputs, coefficients)
+        gradient -= penalties * coefficients
+        step = np.linalg.solve(diagonal + information, gradient)
+        coefficients += step / max(1.0, (inputs @ step).std())  # a full step can overshoot
+        if step @ gradient < 1e-6:
+            break
+    return coefficients
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,27 +131,21 @@ class Survival(Outcome):
     def surrogate(self) -> Outcome:
         return Continuous(self.targets()[:, 0], self.target_names)
 
-    def ridge(self, design: Floats, penalties: Floats) -> Floats:
-        coefficients = np.zeros(design.shape[1] - 1)
-        if len(coefficients) and self.event.any():
-            order = np.argsort(-self.time)
-            time, event, inputs = self.time[order], self.event[order], np.ascontiguousarray(design[order, 1:], float)
-            # Penalties are tuned on the surrogate, where a sample informs as much as an event does here.
-            ridge = penalties[1:] * self.event.mean()
-            for _ in range(50):
-                _, gradient, information = cox_derivatives(time, event, inputs, coefficients)
-                gradient -= ridge * coefficients
-                step = np.linalg.solve(np.diag(ridge) + information, gradient)
-                coefficients += step / max(1.0, (inputs @ step).std())  # a full step can overshoot
-                if step @ gradient < 1e-6:
-                    break
-        return np.r_[0.0, coefficients][:, None]  # type: ignore[no-any-return]
+    def _ridge_paths(self, design: Floats, penalties: Floats, widths: Ints) -> Floats:
+        found, order = np.zeros((len(widths), *penalties.shape, 1)), np.argsort(-self.time)
+        time, event = self.time[order], self.event[order]
+        for fits, k in zip(found, widths, strict=True):
+            if k > 1 and event.any():
+                inputs = np.ascontiguousarray(design[order, 1:k], float)
+                # Penalties are tuned on the surrogate, where a sample informs as much as an event does here.
+                fits[:, 1:k, 0] = [_ridge_cox(time, event, inputs, each[1:k] * event.mean()) for each in penalties]
+        return found
 
     def score(self, predictions: Floats, batch: Ints | None = None) -> float:
-        risk = predictions[:, 0].astype(np.float64)
-        counts = [concordant_pairs(self.time[rows], self.event[rows], risk[rows]) for rows in batches(batch, len(self))]
-        ordered, pairs = np.sum(counts, axis=0)
-        return float(ordered / pairs) if pairs else np.nan
+        return float(self.resampled_scores(predictions, batch, Resamples.once(len(self)))[0])
+
+    def resampled_scores(self, predictions: Floats, batch: Ints | None, resamples: Resamples) -> Floats:
+        return concordance(self.time, self.event, predictions[:, 0], batch, resamples)
 
     def least_interval(self, score: float, counts: list[int]) -> tuple[float, float]:
         return pair_share_interval(score, counts[0], len(self))

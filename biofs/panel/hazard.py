@@ -1,5 +1,6 @@
 """Survival: the cut and the baseline hazard that a panel holds, and how they fare in a new cohort."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -118,20 +119,26 @@ def _round_down(time: float) -> float:
 
 def _hazard_ratio(name: str, cohort: Cohort, values: Floats) -> dict[str, float]:
     """Cox's, within batches, with Wald's interval. Where patients repeat, the error is from resampling them."""
-    effect, error = _cox(cohort.outcome.values, values, cohort.batch)
+    batch = np.zeros(len(cohort), np.intp) if cohort.batch is None else cohort.batch
+    order = np.lexsort((-cohort.outcome.values[:, 0], batch))
+    table, batch = np.vstack([cohort.outcome.values.T, values])[:, order], batch[order]
+    effect, error = _cox(table, batch, 0.0)
     if cohort.groups is not None and len(np.unique(cohort.groups)) < len(cohort) and np.isfinite(effect):
-        parts = ((cohort.take(rows), values[rows]) for rows in resamples(cohort, stream(0)))
-        error = max(error, float(np.nanstd([_cox(part.outcome.values, x, part.batch)[0] for part, x in parts])))
+        drawn = resamples(cohort, stream(0)).take(order).rows()
+        error = max(error, float(np.nanstd([_cox(table.take(rows, axis=1), batch[rows], effect)[0] for rows in drawn])))
     ratios = np.exp(effect + Z_95 * error * np.array([0, -1, 1])).tolist()
     names = (name, f"{name}_low", f"{name}_high", f"{name}_p_value")
     return dict(zip(names, (*ratios, float(2 * ndtr(-abs(effect) / error))), strict=True))
 
 
-def _cox(outcome: Floats, values: Floats, batch: Ints | None) -> tuple[float, float]:
-    """The log hazard ratio and its standard error; NaN where no finite one fits."""
-    orders = [rows[np.argsort(-outcome[rows, 0])] for rows in batches(batch, len(values))]
-    strata = [(outcome[rows, 0], outcome[rows, 1], values[rows, None].astype(np.float64)) for rows in orders]
-    effect = 0.0
+def _cox(table: Floats, batch: Ints, effect: float) -> tuple[float, float]:
+    """The log hazard ratio, from `effect` on, and its standard error; NaN where no finite one fits.
+
+    The table's rows are times, events and values. The samples are sorted by batch, and then latest first.
+    """
+    time, event, values = np.ascontiguousarray(table)
+    edges = [0, *(np.flatnonzero(np.diff(batch)) + 1), len(batch)]
+    strata = [(time[a:b], event[a:b], values[a:b].reshape(-1, 1)) for a, b in pairwise(edges)]
     for _ in range(12):  # it takes about five, and a ratio without bound never settles
         found = [cox_derivatives(*each, np.array([effect])) for each in strata]
         gradient, information = sum(each[1][0] for each in found), sum(each[2][0, 0] for each in found)

@@ -13,10 +13,11 @@ from biofs.base.threads import serial_blas
 from biofs.base.types import Array, Floats, Ints, Matrix
 from biofs.kernels.dense import standardised, without_gaps
 from biofs.kernels.single import concordances
-from biofs.outcomes import Cohort
+from biofs.outcomes import Cohort, Survival
 from biofs.outcomes.base import batches
 
 CACHED_VALUES = 1 << 17  # in a block of columns: several passes over it then cost little more than one
+MOST_PAIRS = 4_000_000  # of an event and a sample. Beyond these, sorting a feature is quicker than comparing them all
 
 
 def q_values(p_values: Floats) -> Floats:
@@ -44,6 +45,9 @@ def blocks_of(X: Matrix, stay_sparse: bool = False) -> Iterator[Matrix]:
 
 def concordance(values: Matrix, time: Floats, event: Floats, batch: Ints | None) -> Floats:
     """Each column's C-index, from the pairs of one batch in which it is known."""
+    if event.sum() * len(time) > MOST_PAIRS:
+        columns = (column for block in blocks_of(values) for column in block.T)
+        return np.array([_sorted_concordance(column, time, event, batch) for column in columns])
     parts = [(rows, time[rows], event[rows]) for rows in batches(batch, len(time))]
     ordered, pairs = np.hstack(
         [
@@ -52,6 +56,12 @@ def concordance(values: Matrix, time: Floats, event: Floats, batch: Ints | None)
         ]
     )
     return np.asarray(ordered / np.where(pairs, pairs, np.nan))
+
+
+def _sorted_concordance(column: Floats, time: Floats, event: Floats, batch: Ints | None) -> float:
+    known = np.flatnonzero(~np.isnan(column))
+    outcome = Survival(np.c_[time[known], event[known]], ())
+    return outcome.score(column[known, None], None if batch is None else batch[known])
 
 
 @dataclass(frozen=True, eq=False)
