@@ -1,5 +1,6 @@
 """Compiled kernels: say when they are being built, and keep them for exactly the sources that they came from."""
 
+import gc
 import hashlib
 import logging
 import os
@@ -30,6 +31,22 @@ class _Notice(event.Listener):
 
     def on_end(self, compilation: Any) -> None:
         pass
+
+
+class _Uncollected(event.Listener):
+    """Rests the garbage collector, whose searches of every loaded library would add a sixth to the wait."""
+
+    depth = 0  # of the compilations under way, from the outermost of ours; numba's lock lets one thread in
+
+    def on_start(self, compilation: Any) -> None:
+        if self.depth or (gc.isenabled() and _is_ours(compilation.data["dispatcher"].py_func)):
+            self.depth += 1
+            gc.disable()
+
+    def on_end(self, compilation: Any) -> None:
+        if self.depth == 1:
+            gc.enable()
+        self.depth = max(self.depth - 1, 0)
 
 
 class _KeyedLocator:
@@ -75,6 +92,7 @@ def _current_build(parent: str) -> str:
 
 def prepare_compiler() -> None:
     event.register("numba:compile", _Notice())
+    event.register("numba:compile", _Uncollected())
     _locators.insert(0, _KeyedLocator)
     # numba caches beside the source, or else under the home folder, and refuses to import when it can do neither.
     if not getattr(config, "CACHE_DIR", "") and not any(os.access(place, os.W_OK) for place in (_KERNELS, Path.home())):

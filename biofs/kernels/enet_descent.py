@@ -10,20 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from biofs.base.types import Floats, Ints
-from biofs.kernels.enet_lanes import (
-    LANES,
-    aligned_zeros,
-    allocating_kernel,
-    any_lane,
-    copy,
-    inline_kernel,
-    kernel,
-    load,
-    repeat,
-    store,
-    total,
-    where,
-)
+from biofs.kernels.enet_lanes import LANES, aligned_zeros, any_lane, copy, load, repeat, store, total, where
+from biofs.kernels.linking import allocating_kernel, inline_kernel, kernel
 
 _MAX_STEPS = 2_000
 _FLAT = 1e-7  # curvature below this is float32 rounding

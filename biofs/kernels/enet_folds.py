@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from biofs.base.types import Floats
-from biofs.kernels.enet_lanes import LANES, aligned_zeros, allocating_kernel, kernel, load, repeat, store, total
+from biofs.kernels.enet_lanes import LANES, aligned_zeros, load, repeat, store, total
+from biofs.kernels.linking import allocating_kernel, kernel
 
 _COLLINEAR = 1e-6  # a covariate is dropped when earlier ones leave less than this share of its spread
 

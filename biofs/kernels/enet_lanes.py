@@ -1,4 +1,4 @@
-"""Sixteen float32 values as one value in numba code, and the decorators of the engine's kernels.
+"""Sixteen float32 values as one value in numba code.
 
 The engine's loops are about a hundred elements long. At that length an automatically vectorised loop spends most of
 its time in overlap checks and remainders, so the engine pads its arrays to whole blocks and names its vectors itself.
@@ -7,40 +7,23 @@ LLVM splits them to fit any processor. Lanes take `+ - * < > !=` and `abs`, and 
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_jitable, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from biofs.base.types import Floats
+from biofs.kernels.linking import allocating_kernel as allocating_kernel
+from biofs.kernels.linking import kernel as kernel
 
 LANES = 16
 Lanes: TypeAlias = Any
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _FLAGS = ir.VectorType(ir.IntType(1), LANES)
-
-
-def kernel(function: Function) -> Function:
-    """Compile a function into the kernels that call it. It cannot allocate, and so counts no references."""
-    register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)(function)
-    return function
-
-
-def inline_kernel(function: Function) -> Function:
-    """As `kernel`, for a function so brief that passing its arrays would cost more than its work."""
-    register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True, forceinline=True)(function)
-    return function
-
-
-def allocating_kernel(function: Function) -> Function:
-    """Compile a function that makes arrays into the kernels that call it."""
-    register_jitable(_nrt=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    return function
 
 
 @kernel

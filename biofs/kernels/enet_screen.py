@@ -8,20 +8,8 @@ from biofs.base.types import Floats, Ints
 from biofs.kernels.columns import Standardised, add_column, multiply
 from biofs.kernels.enet_descent import Net, enlarged, list_nonzero
 from biofs.kernels.enet_folds import Fold, adjust, keep_training
-from biofs.kernels.enet_lanes import (
-    LANES,
-    aligned_zeros,
-    allocating_kernel,
-    any_lane,
-    copy,
-    kernel,
-    load,
-    padded,
-    repeat,
-    store,
-    total,
-    where,
-)
+from biofs.kernels.enet_lanes import LANES, aligned_zeros, any_lane, copy, load, padded, repeat, store, total, where
+from biofs.kernels.linking import allocating_kernel, kernel
 
 _NEAR = 0.98  # a feature is worth a slot when its forecast correlation reaches this share of the penalty
 _ROOM = 32  # at most this many more newcomers in a round than there are features in the fit

@@ -1,7 +1,5 @@
 """How often each feature is in the elastic net, at each of some penalties, over subsets of the rows."""
 
-from numba import njit
-
 from biofs.base.types import Array, Floats, Ints
 from biofs.kernels.columns import Columns, Standardised, multiply, standardise
 from biofs.kernels.enet_descent import descend, empty_net, extrapolate, list_nonzero, rewind
@@ -9,17 +7,18 @@ from biofs.kernels.enet_folds import make_fold
 from biofs.kernels.enet_lanes import LANES, copy
 from biofs.kernels.enet_path import Task, find_residual
 from biofs.kernels.enet_screen import empty_screen, renew, violation
+from biofs.kernels.linking import entry_kernel
 
 _STRIDE = 3  # penalties between two checks of all the features
 _TOLERANCE, _MISSED = 2e-3, 1e-2
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@entry_kernel
 def standardised_columns(columns: Columns, rows: Ints, weights: Floats) -> Standardised:
     return standardise(columns, rows, weights)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@entry_kernel
 def count_supports(task: Task, covariates: Floats, subsets: Floats, grid: Floats, most: float, counts: Array) -> int:
     """Fill `counts` (penalties x features), for a falling geometric `grid` and a row of weights for each subset.
 

@@ -4,20 +4,28 @@ import numpy as np
 from numba import njit
 
 from biofs.base.types import Array, Floats, Ints
+from biofs.kernels.linking import entry_kernel
 from biofs.kernels.panel import cox_derivatives
 
 _MOST_STEPS = 30
 _SINGULAR = 1e-9  # information below this, for standardised inputs, is rounding
 
 
-@njit(cache=True, nogil=True)
 def concordances(time: Floats, event: Floats, values: Array) -> Floats:
     """Concordant and comparable pairs for each column at once, among the samples in which it is known: 2 x columns."""
-    width = values.shape[1]
-    found, not_below, not_above = np.zeros((2, width)), np.empty(width, np.int32), np.empty(width, np.int32)
-    missing = np.zeros(width, np.int32)
-    for i in np.flatnonzero(event):
-        not_below[:] = not_above[:] = missing[:] = 0
+    found = np.zeros((2, values.shape[1]))
+    _add_pairs(time, event, values, np.empty((3, values.shape[1]), np.int32), found)
+    return found
+
+
+@entry_kernel
+def _add_pairs(time: Floats, event: Floats, values: Array, counts: Ints, found: Floats) -> None:
+    width, not_below, not_above, missing = values.shape[1], counts[0], counts[1], counts[2]
+    for i in range(len(event)):
+        if not event[i]:
+            continue
+        for k in range(width):
+            not_below[k] = not_above[k] = missing[k] = 0
         own, later = values[i], 0
         for j in range(len(time)):
             if time[j] > time[i] or (time[j] == time[i] and not event[j]):
@@ -30,7 +38,6 @@ def concordances(time: Floats, event: Floats, values: Array) -> Floats:
             if own[k] == own[k]:
                 found[0, k] += (later - missing[k] + not_below[k] - not_above[k]) / 2
                 found[1, k] += later - missing[k]
-    return found
 
 
 @njit(cache=True, nogil=True)
