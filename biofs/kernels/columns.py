@@ -10,20 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from biofs.base.types import Floats, Ints, Matrix
-from biofs.kernels.enet_lanes import (
-    LANES,
-    Lanes,
-    aligned_zeros,
-    allocating_kernel,
-    any_lane,
-    inline_kernel,
-    kernel,
-    load,
-    repeat,
-    store,
-    total,
-    where,
-)
+from biofs.kernels.enet_lanes import LANES, Lanes, aligned_zeros, any_lane, load, repeat, store, total, where
+from biofs.kernels.linking import allocating_kernel, inline_kernel, kernel
 
 _BLOCK_VALUES = 1 << 17  # copied at a time, to stay in cache
 _SPAN = 1024  # samples multiplied at a time, so that a tile of vectors stays in the fastest cache
@@ -60,7 +48,7 @@ def as_columns(X: Matrix) -> Columns:
     width = max(4 * LANES, _BLOCK_VALUES // n_samples)
     for start in range(0, n_features, width):
         block = np.array(X[:, start : start + width], dtype=precision)
-        offset, factor = _units(np.fmin.reduce(block), np.fmax.reduce(block))
+        offset, factor = units(np.fmin.reduce(block), np.fmax.reduce(block))
         block -= offset
         block *= factor
         dense[start : start + width, :n_samples] = block.T
@@ -74,7 +62,7 @@ def _sparse_parts(X: Matrix, precision: np.dtype) -> tuple[Ints, Ints, Floats]:
     counts = np.diff(X.indptr)
     starts, counts = X.indptr[:-1][counts > 0], counts[counts > 0]
     unstored = np.where(counts < X.shape[0], 0, np.nan).astype(precision)
-    offset, factor = _units(*(end(end.reduceat(values, starts), unstored) for end in (np.fmin, np.fmax)))
+    offset, factor = units(*(end(end.reduceat(values, starts), unstored) for end in (np.fmin, np.fmax)))
     if offset.any():
         values -= np.repeat(offset, counts)
     values *= np.repeat(factor, counts)
@@ -82,7 +70,7 @@ def _sparse_parts(X: Matrix, precision: np.dtype) -> tuple[Ints, Ints, Floats]:
     return X.indptr.astype(np.uint64), samples, values.astype(np.float32, copy=False)
 
 
-def _units(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+def units(low: Floats, high: Floats) -> tuple[Floats, Floats]:
     """An offset to subtract and a power of two to multiply by. Both are exact, so no sample alters another's value."""
     offset = np.where(low > high / 2, low, np.where(high < low / 2, high, 0))
     exponent = np.frexp(np.fmax(high - offset, offset - low))[1]

@@ -1,20 +1,28 @@
 """Cross-validated elastic nets on subsets of the rows of one matrix. See docs/engine.md for the method."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from biofs.base.errors import InputError
-from biofs.base.threads import thread_count, thread_map
+from biofs.base.threads import serial_blas, thread_count, thread_map
 from biofs.base.types import Array, Floats, Ints, Matrix, Split
 from biofs.kernels.columns import as_columns
 from biofs.kernels.enet_lanes import padded
 from biofs.kernels.enet_path import Task, cross_validate
 from biofs.kernels.enet_supports import count_supports, standardised_columns
+from biofs.kernels.enet_tall import solve_on_grams
+from biofs.kernels.grams import SharedGrams, Table
+from biofs.kernels.once import once
 
 SUBSETS_AT_ONCE = 6  # they share each read of the matrix
+_FEWEST_ROWS, _FEWEST_FEATURES = 2000, 100  # a smaller matrix does not repay whole Gram matrices
+_GRAM_VALUES = 1 << 26  # those of one problem may hold this many values, plus half as many as its rows do
+_GLIMPSE = 20  # one row in so many shows most diffuse signals
+_NARROW, _FEW = 1200, 1 / 15  # Gram matrices are slower while a fit holds under this share of the features past so many
 
 
 @dataclass(frozen=True)
@@ -29,11 +37,14 @@ class Problem:
         `len(rows)` x targets. Each target gets its own grid of penalties, best penalty and coefficients.
     splits
         Inner (train, test) pairs, as positions within `rows`.
+    shared
+        From `Engine.sharing`: the products that it shares with other problems, and the place of its first target.
     """
 
     rows: Ints
     targets: Floats
     splits: Sequence[Split]
+    shared: tuple[Callable[[], SharedGrams], int] | None = None
 
 
 @dataclass(frozen=True)
@@ -56,7 +67,7 @@ class Fit:
 
 
 class Engine:
-    """Solves any number of elastic-net CVs on one float32 copy of a matrix.
+    """Solves any number of elastic-net CVs on one matrix.
 
     Parameters
     ----------
@@ -71,9 +82,9 @@ class Engine:
     def __init__(self, X: Matrix, covariates: Floats | None = None, l1_ratio: float = 0.5) -> None:
         if not 0 < l1_ratio <= 1:
             raise InputError(f"The L1 ratio must be above 0 and at most 1, not {l1_ratio}.")
-        self._l1_ratio = float(l1_ratio)
+        self.X, self._l1_ratio, self._ridge = X, float(l1_ratio), (1 - l1_ratio) / float(l1_ratio)
         self._n_samples = X.shape[0]
-        self.columns = as_columns(X)
+        self.columns = once(partial(as_columns, X))
         self._covariates = (
             np.zeros((0, self._n_samples)) if covariates is None else np.array(covariates.T, float, order="C")
         )
@@ -86,22 +97,86 @@ class Engine:
         """One fit for each target. Several threads may call this at once."""
         if len(problem.splits) == 0 or any(len(part) == 0 for split in problem.splits for part in split):
             raise InputError("Cross-validation needs at least one split, each with both training and test samples.")
+        found = None
+        if self._is_tall(len(problem.rows), len(problem.splits)) and _is_partition(problem):
+            found = self._if_few(problem) or self._on_grams(problem)
+        found = found or self._on_samples(problem, np.inf)
+        assert found is not None
+        chosen = [np.flatnonzero(row != 0) for row in found[1]]
+        return [
+            Fit(float(penalty / self._l1_ratio), features, row[features].astype(float))
+            for penalty, row, features in zip(*found, chosen, strict=True)
+        ]
+
+    def can_share(self, n_parts: int) -> bool:
+        """Whether `sharing` saves work. Missing values rule it out, since each problem fills them in its own way."""
+        return self._is_tall(self._n_samples, n_parts) and not np.isnan(self.X.min())
+
+    def sharing(self, trainings: Sequence[Ints], targets: Sequence[Floats], parts: Sequence[Ints]) -> list[Problem]:
+        """A problem for each set of training rows, with its targets. Its inner folds test its rows in each of `parts`.
+
+        `parts` hold each row once.
+        """
+
+        @once
+        def shared() -> SharedGrams:
+            spread = np.vstack([self._spread(*each) for each in zip(trainings, targets, strict=True)])
+            return SharedGrams(Table(self.X, self._covariates, spread, np.arange(self._n_samples)), parts)
+
+        problems, first = [], 0
+        for rows, own in zip(trainings, targets, strict=True):
+            tested = [np.isin(rows, part) for part in parts]
+            splits = [(np.flatnonzero(~each), np.flatnonzero(each)) for each in tested]
+            problems.append(Problem(rows, own, splits, (shared, first)))
+            first += own.shape[1]
+        return problems
+
+    def _is_tall(self, n_rows: int, n_splits: int) -> bool:
+        n_features = self.X.shape[1]
+        if sparse.issparse(self.X) or n_rows < max(_FEWEST_ROWS, 2 * n_features) or n_features < _FEWEST_FEATURES:
+            return False
+        return bool((n_splits + 1) * n_features**2 <= _GRAM_VALUES + n_rows * n_features / 2)
+
+    def _spread(self, rows: Ints, targets: Floats) -> Floats:
+        """Targets x padded samples."""
+        spread = np.zeros((targets.shape[1], padded(self._n_samples)), np.float32)
+        spread[:, rows] = (targets - targets[0]).T
+        return spread
+
+    def _if_few(self, problem: Problem) -> tuple[Floats, Floats] | None:
+        """The fits, if they hold so few features that they are found sooner without the products of all the others."""
+        few = (self.X.shape[1] - _NARROW) * _FEW
+        if problem.shared or few < 1:
+            return None
+        if len(problem.rows) >= _GLIMPSE * _FEWEST_ROWS / 2:  # a glimpse can spare the copy of the matrix
+            split = tuple(part[part % _GLIMPSE == 0] // _GLIMPSE for part in problem.splits[0])
+            rows, targets = problem.rows[::_GLIMPSE], problem.targets[::_GLIMPSE]
+            glimpse = Engine(self.X[rows], self._covariates.T[rows], self._l1_ratio)
+            if all(map(len, split)) and not glimpse._on_samples(Problem(np.arange(len(rows)), targets, [split]), few):
+                return None
+        return self._on_samples(problem, few)
+
+    def _on_samples(self, problem: Problem, most: float) -> tuple[Floats, Floats] | None:
         rows = np.array(problem.rows, np.int64)
         train, test = np.zeros((2, len(problem.splits) + 1, padded(self._n_samples)), np.float32)
         for fold, split in enumerate(problem.splits):
             for weights, positions in zip((train, test), split, strict=True):
                 weights[fold] = np.bincount(rows[positions], minlength=weights.shape[1]) / len(positions)
         train[-1, rows] = 1 / len(rows)
-        targets = np.zeros((problem.targets.shape[1], train.shape[1]), np.float32)
-        targets[:, rows] = (problem.targets - problem.targets[0]).T
-        ridge = (1 - self._l1_ratio) / self._l1_ratio
-        penalties, table = cross_validate(self.columns, self._covariates, rows, targets, train, test, ridge)
-        alphas = penalties / self._l1_ratio
-        chosen = [np.flatnonzero(row != 0) for row in table]
-        return [
-            Fit(float(a), features, row[features].astype(float))
-            for a, features, row in zip(alphas, chosen, table, strict=True)
-        ]
+        targets = self._spread(rows, problem.targets)
+        found = cross_validate(self.columns(), self._covariates, rows, targets, train, test, self._ridge, most)
+        return None if np.isnan(found[0]).any() else found
+
+    def _on_grams(self, problem: Problem) -> tuple[Floats, Floats] | None:
+        rows, targets = problem.rows, np.arange(problem.targets.shape[1])
+        with serial_blas():
+            if problem.shared:
+                shared, first = problem.shared[0](), problem.shared[1]
+                if grams := shared.within(rows, turn=first // len(targets)):
+                    return solve_on_grams(shared.table, grams, first + targets, rows, self._ridge)
+            table = Table(self.X, self._covariates, self._spread(rows, problem.targets), rows)
+            grams = [table.gram(rows[test]) for _, test in problem.splits]
+            return solve_on_grams(table, grams, targets, rows, self._ridge)
 
     def supports(
         self, target: Floats, subsets: Sequence[Ints], penalties: Floats, most: float, n_jobs: int | None = 1
@@ -111,19 +186,26 @@ class Engine:
         Features are standardised on all the rows. `penalties` are L1 penalties that fall geometrically; they are cut
         short where the first subsets choose more than `most` features on average.
         """
-        n, ridge = self._n_samples, (1 - self._l1_ratio) / self._l1_ratio
+        n = self._n_samples
 
         def weights(parts: Sequence[Ints]) -> Floats:
             return np.array([np.bincount(rows, minlength=padded(n)) / len(rows) for rows in parts], np.float32)
 
         def count(first: int, grid: Floats, limit: float = np.inf) -> Array:
-            counts = np.zeros((len(grid), self.columns.n_features), np.uint8)
+            counts = np.zeros((len(grid), self.X.shape[1]), np.uint8)
             some = weights(subsets[first : first + SUBSETS_AT_ONCE])
             return counts[: count_supports(task, self._covariates, some, grid, limit, counts)]
 
-        matrix = standardised_columns(self.columns, np.arange(n), weights([np.arange(n)])[0])
-        task = Task(matrix, np.pad(target - target[0], (0, padded(n) - n)).astype(np.float32), ridge)
+        matrix = standardised_columns(self.columns(), np.arange(n), weights([np.arange(n)])[0])
+        task = Task(matrix, np.pad(target - target[0], (0, padded(n) - n)).astype(np.float32), self._ridge)
         yield (pilot := count(0, penalties, float(most)))
         starts, threads = range(SUBSETS_AT_ONCE, len(subsets), SUBSETS_AT_ONCE), thread_count(n_jobs)
         for at in range(0, len(starts), threads):
             yield from thread_map(partial(count, grid=penalties[: len(pilot)]), starts[at : at + threads], n_jobs)
+
+
+def _is_partition(problem: Problem) -> bool:
+    """Whether each row is tested once, by a fold that trains once on each of the others."""
+    tests = np.concatenate([test for _, test in problem.splits])
+    every = (tests, *map(np.concatenate, problem.splits))
+    return all(np.array_equal(np.sort(each), np.arange(len(problem.rows))) for each in every)

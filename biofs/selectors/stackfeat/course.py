@@ -7,13 +7,14 @@ import numpy as np
 from biofs.base.options import stream
 from biofs.base.types import Bools, Floats, Ints, Matrix, Split
 from biofs.kernels.dense import Scaling, dense_columns
-from biofs.kernels.enet import Problem
+from biofs.kernels.enet import Engine, Problem
 from biofs.outcomes import Cohort
 from biofs.selectors.sizing import SizeCurve, most_markers
 from biofs.selectors.stackfeat.iteration import Iteration
 from biofs.selectors.stackfeat.tally import NEVER, Ranking, Votes, dynamic_m, in_order, resampled_panels
 
 INNER_FOLDS = 5
+FEWEST_TO_SHARE = 100  # people in each class
 RESAMPLES = 200
 FEWEST_ITERATIONS = 10  # resampling fewer understates the noise
 # Disagreement falls as 1 / sqrt(iterations), so another iteration gains in proportion to disagreement / iterations.
@@ -99,6 +100,19 @@ def draw_folds(cohort: Cohort, n_folds: int, seed: int, number: int) -> tuple[li
         known = cohort.take(train)
         problems.append(Problem(train, known.outcome.targets(), known.folds(INNER_FOLDS, rng)))
     return folds, problems
+
+
+def shares_folds(engine: Engine, cohort: Cohort) -> bool:
+    """Whether to use `draw_shared_folds`. Among few people its inner folds would be uneven."""
+    return engine.can_share(INNER_FOLDS) and min(cohort.people().values()) >= FEWEST_TO_SHARE
+
+
+def draw_shared_folds(engine: Engine, cohort: Cohort, n_folds: int, seed: int, number: int) -> list[Problem]:
+    """As `draw_folds`, but all the training folds take their inner folds from one more shuffle of the whole cohort."""
+    rng = stream(seed, number, 0)
+    trainings = [train for train, _ in cohort.folds(n_folds, rng)]
+    targets = [cohort.outcome.take(train).targets() for train in trainings]
+    return engine.sharing(trainings, targets, [test for _, test in cohort.folds(INNER_FOLDS, rng)])
 
 
 def selection_score(markers: Floats, cohort: Cohort, n_folds: int, seed: int, number: int) -> float:

@@ -14,6 +14,7 @@ from biofs.base.options import Seed, fraction, seed_of, whole
 from biofs.base.progress import report
 from biofs.base.threads import map_ahead, serial_blas
 from biofs.base.types import Ints, Matrix
+from biofs.kernels.columns import as_columns
 from biofs.kernels.enet import Engine, Fit, Problem
 from biofs.outcomes import Cohort
 from biofs.selectors.account import Statistic
@@ -21,7 +22,7 @@ from biofs.selectors.base import Selector, with_fields
 from biofs.selectors.candidates import interleaved, panel_size
 from biofs.selectors.sizing import Samples, SizeCurve, is_auto, most_markers
 from biofs.selectors.stackfeat.account import StackFeatAccount
-from biofs.selectors.stackfeat.course import Course, draw_folds
+from biofs.selectors.stackfeat.course import Course, draw_folds, draw_shared_folds, shares_folds
 from biofs.selectors.stackfeat.iteration import Iteration, tables
 from biofs.selectors.stackfeat.tally import Votes, in_order
 
@@ -117,18 +118,27 @@ class StackFeat(Selector):
             scored=scored,
         )
         engine = Engine(X, cohort.adjusters(), fraction("l1_ratio", self.l1_ratio))
-        samples, longest = Samples(engine.columns, cohort), LONGEST_CURVE * most_markers(cohort)
+        shares, longest = shares_folds(engine, cohort), LONGEST_CURVE * most_markers(cohort)
+        samples = None if shares else Samples(engine.columns(), cohort)
 
         def solve(problem: Problem) -> tuple[list[Fit], SizeCurve | None]:
             fits = engine.solve_one(problem)
             if not (course.grows or scored):
                 return fits, None
             ranking = interleaved([fit.features[np.argsort(-np.abs(fit.coefficients), kind="stable")] for fit in fits])
-            return fits, samples.curve(problem.rows, ranking, longest)
+            if samples:
+                return fits, samples.curve(problem.rows, ranking, longest)
+            top = ranking[:longest]  # the engine has no copy of the matrix, and the curve needs only these columns
+            return fits, Samples(as_columns(X.take(top, axis=1)), cohort).curve(
+                problem.rows, np.arange(len(top)), longest
+            )
 
-        batches = (draw_folds(cohort, course.n_folds, course.seed, number)[1] for number in count(1))
+        def draw(number: int) -> list[Problem]:
+            settings = cohort, course.n_folds, course.seed, number
+            return draw_shared_folds(engine, *settings) if shares else draw_folds(*settings)[1]
+
         report("StackFeat iterations", 0, self.n_iter)
-        for folds in map_ahead(solve, batches, self.n_jobs):
+        for folds in map_ahead(solve, map(draw, count(1)), self.n_jobs):
             curves = [curve for _, curve in folds if curve]
             with serial_blas():
                 step = course.add(Votes.of_folds([fits for fits, _ in folds]), reduce(add, curves) if curves else None)
