@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -18,7 +18,7 @@ from biofs.evaluation.operating import Aim
 from biofs.evaluation.scope import Scope
 from biofs.kernels.dense import Scaling, dense_columns
 from biofs.outcomes import Cohort
-from biofs.outcomes.model import InnerFold, Models
+from biofs.outcomes.model import InnerFold, LinearModel, Models
 from biofs.outcomes.pairs import pair_codes
 from biofs.scales import Transform
 from biofs.selectors.base import Selector
@@ -95,20 +95,15 @@ class Procedure:
             )
 
             panels = [None if cohort.covariates is None else used[:0], *map(sized.get, SIZES)]
-
-            @cache
-            def ridge() -> Models:
-                sizes = [len(panel) for panel in (choice.panel, *panels) if panel is not None]
-                folds = choice.inner_panels(max(sizes)) if self.calibrated else []
-                inner = [InnerFold(rows, dense_columns(training, columns)) for rows, columns in folds]
-                return Models(before, known, stream(seed), inner, sizes)
+            sizes = [len(panel) for panel in (choice.panel, *panels) if panel is not None]
+            ridge = _Ridges(choice if self.calibrated else None, training, before, known, seed, sizes)
 
             def predict(model: Model, panel: Ints, only_to_score: bool = False) -> tuple[Floats, float | None]:
                 position = used.searchsorted(panel)
                 inputs = unseen.with_covariates(after[:, position])
                 if model != "ridge" and inputs.shape[1]:
                     return _predict(model, before[:, position], known, inputs, seed)
-                fitted = ridge().fit(position, only_to_score)
+                fitted = ridge.fit(position, only_to_score)
                 threshold = self.aim.threshold(fitted, known) if self.aim and not only_to_score else fitted.threshold
                 return fitted.predict(inputs), threshold
 
@@ -136,6 +131,37 @@ class Procedure:
                 replicates=[replicate(rows) for rows in parts],
                 paired_score=pairs.score(predictions) if pairs else None,
             )
+
+
+@dataclass(frozen=True)
+class _Ridges:
+    """One training set's ridge models, on columns of `values`. Without a `choice`, they are not calibrated."""
+
+    choice: Choice | None
+    training: Matrix
+    values: Floats
+    cohort: Cohort
+    seed: int
+    sizes: list[int]
+
+    def fit(self, markers: Ints, only_to_score: bool) -> LinearModel:
+        size, own = len(markers), self.choice.inner_panels(len(markers)) if self.choice else []
+        # As a rule an inner fold's smaller panels begin its largest, and all can then be fitted together.
+        pairs = zip(own, self._largest, strict=True)
+        is_nested = all(panel.tolist() == largest[:size].tolist() for (_, panel), (_, largest) in pairs)
+        return (self._nested if is_nested else self._models(own, [size])).fit(markers, only_to_score)
+
+    @cached_property
+    def _largest(self) -> list[tuple[Ints, Ints]]:
+        return self.choice.inner_panels(max(self.sizes)) if self.choice else []
+
+    @cached_property
+    def _nested(self) -> Models:
+        return self._models(self._largest, self.sizes)
+
+    def _models(self, panels: list[tuple[Ints, Ints]], sizes: list[int]) -> Models:
+        inner = [InnerFold(rows, dense_columns(self.training, columns)) for rows, columns in panels]
+        return Models(self.values, self.cohort, stream(self.seed), inner, sizes)
 
 
 def configured(selector: Selector, seed: int, n_jobs: int | None) -> Selector:

@@ -63,19 +63,30 @@ class Scaling:
     @classmethod
     def learn(cls, values: Floats) -> Self:
         fill = medians(values)
-        values = np.where(np.isnan(values), fill, values)
-        varies = (values != fill).any(axis=0)
-        return cls(fill, np.where(varies, values.mean(axis=0), fill), np.where(varies, values.std(axis=0), 1.0))
+        return cls(fill, *_mean_and_scale(_filled(values, fill)))
 
     def take(self, columns: Ints) -> Self:
         return type(self)(self.fill[columns], self.mean[columns], self.scale[columns])
 
     def apply(self, values: Floats) -> Floats:
-        return (np.where(np.isnan(values), self.fill, values) - self.mean) / self.scale
+        return (_filled(values, self.fill) - self.mean) / self.scale
 
 
 def standardised(values: Floats) -> Floats:
-    return Scaling.learn(values).apply(values)
+    """As `Scaling` makes them. Without gaps that takes no medians."""
+    values = _filled(values, medians(values)) if np.isnan(values).any() else values
+    mean, scale = _mean_and_scale(values)
+    return np.asarray((values - mean) / scale)
+
+
+def _filled(values: Floats, fill: Floats) -> Floats:
+    return np.where(gaps, fill, values) if (gaps := np.isnan(values)).any() else values
+
+
+def _mean_and_scale(values: Floats) -> tuple[Floats, Floats]:
+    varies = (values != values[:1]).any(axis=0)
+    centred = values - (mean := np.where(varies, values.sum(axis=0) / len(values), values[0]))
+    return mean, np.where(varies, np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(values)), 1.0)
 
 
 def residuals(centred: Floats, adjusters: Floats | None) -> Floats:

@@ -12,7 +12,7 @@ from numba import njit
 from biofs.base.types import Floats, Ints
 from biofs.kernels.columns import Columns, Standardised, add_column, multiply, standardise
 from biofs.kernels.enet_folds import Fold, keep_training, make_fold
-from biofs.kernels.enet_lanes import aligned_zeros, allocating_kernel, copy, kernel
+from biofs.kernels.enet_lanes import LANES, aligned_zeros, allocating_kernel, any_lane, copy, kernel, load
 from biofs.kernels.prefixes import orthogonalise, to_unit_residual
 
 _EXPLAINED = 1e-4  # with no more than this share of its variance left, a feature only repeats the covariates
@@ -98,11 +98,14 @@ def _begin(
 def _best(search: _Search, target: int) -> tuple[int, float]:
     best, most = -1, np.float32(-1)
     products, lengths = search.products[target], search.lengths
-    for feature in range(len(lengths)):
-        if products[feature] * products[feature] > most * lengths[feature] and search.scale[feature] > 0:
-            gain = products[feature] * products[feature] / lengths[feature]
-            if gain > most:  # so that, of exact copies, rounding cannot prefer the later
-                best, most = feature, gain
+    for start in range(0, len(lengths), LANES):
+        block = load(products, start)
+        if any_lane(block * block > load(lengths, start) * most):
+            for feature in range(start, start + LANES):
+                square = products[feature] * products[feature]
+                # Both tests, so that of exact copies rounding cannot prefer the later.
+                if square > most * lengths[feature] and search.scale[feature] > 0 and square / lengths[feature] > most:
+                    best, most = feature, square / lengths[feature]
     return best, max(np.float64(most), np.float64(0))
 
 

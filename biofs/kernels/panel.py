@@ -13,14 +13,9 @@ from biofs.kernels.logistic import logistic_paths
 
 @allocating_kernel
 def ridge_logistic(design: Floats, y: Floats, penalties: Floats) -> Floats:
-    """One fit of `logistic_paths`, on samples x columns, for other kernels."""
-    n, k = design.shape
-    columns, each, found = np.empty((k, n)), np.empty((1, k)), np.zeros((1, 1, k))
-    for j in range(k):
-        each[0, j] = penalties[j]
-        for i in range(n):
-            columns[j, i] = design[i, j]
-    logistic_paths(columns, y, each, np.full(1, k), found)
+    """One fit of `logistic_paths`, on samples x columns."""
+    found = np.zeros((1, 1, len(penalties)))
+    logistic_paths(design.T.copy(), y, penalties.reshape(1, -1), np.full(1, len(penalties)), found)
     return found[0, 0]  # type: ignore[no-any-return]
 
 

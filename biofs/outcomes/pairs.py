@@ -51,12 +51,18 @@ def _centred(X: Matrix, patient: Ints) -> Matrix:
     """A missing value becomes 0, which is its patient's mean."""
     members = sparse.csr_array((np.ones(len(patient), X.dtype), (patient, np.arange(len(patient)))))
     if not sparse.issparse(X):
-        gaps = np.isnan(X)
+        order, starts, counts = np.argsort(patient, kind="stable"), members.indptr[:-1], np.diff(members.indptr)
         # Differences from one value of the patient's own: equal values then give exactly 0.
-        first = np.fmax.reduceat(X[np.argsort(patient, kind="stable")], members.indptr[:-1])
-        centred = X - first[patient]
+        highest = X[order[starts]]
+        for turn in range(1, counts.max()):  # np.fmax.reduceat is ten times slower down a matrix
+            left = np.flatnonzero(counts > turn)
+            highest[left] = np.fmax(highest[left], X[order[starts[left] + turn]])
+        centred = highest[patient]
+        np.subtract(X, centred, out=centred)
+        gaps = np.isnan(centred)
         centred[gaps] = 0
-        centred -= ((members @ centred) / np.maximum(members @ (~gaps).astype(X.dtype), 1))[patient]
+        known = members @ (~gaps).astype(X.dtype) if gaps.any() else counts[:, None].astype(X.dtype)
+        centred -= ((members @ centred) / np.maximum(known, 1))[patient]
         centred[gaps] = 0
         return centred
     by_column = sparse.csc_array(X)
