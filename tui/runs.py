@@ -48,6 +48,10 @@ class Snapshot:
         return self.record.settings.studies is not None
 
     @property
+    def has_blocks(self) -> bool:
+        return self.record.settings.blocks is not None
+
+    @property
     def iterates(self) -> bool:
         """Whether more steps can be computed."""
         return isinstance(self.record.account, StackFeatAccount)
@@ -139,6 +143,7 @@ class Plan:
     options: dict[str, Any]  # as `tl.select` takes them, with the outcome and the seed
     paused: bool = False
     has_studies: bool = False
+    has_blocks: bool = False
 
     def selected(self, n_jobs: int | None) -> Snapshot:
         adata = fork(self.adata)

@@ -15,6 +15,7 @@ from biofs.study.values import Values
 
 # A transform, and values of another kind that it suits all the same.
 AS_GOOD = {("counts", "log2"), ("concentrations", "log2"), ("concentrations", "proportions"), ("none", "beta")}
+AS_GOOD |= {("log", each) for each in ("log2", "concentrations", "proportions")}
 
 _MONTH = r"(?:jan|feb|m[aä]r|mrz|apr|ma[iy]|jun|jul|aug|sept?|o[ck]t|nov|de[cz])"
 DATES = re.compile(
@@ -36,6 +37,7 @@ def scale(design: Design, values: Values) -> Iterator[Finding]:
         "none",
         "counts",
     )
+    is_trusted |= bool(design.settings.blocks) and design.settings.options()["transform"] == "auto"
     if is_trusted or chosen == values.scale or (chosen, values.scale) in AS_GOOD:
         return
     if values.scale == "none":

@@ -26,7 +26,9 @@ app = App(
 )
 Options = ParamSpec("Options")
 _order = count()
-Data = Annotated[str, Parameter(help="A file, a GEO accession, or an example (leukemia, spambase).")]
+Data = Annotated[
+    str, Parameter(help="A file, a GEO accession, or an example (leukemia, spambase).", show_default=False)
+]
 Others = Annotated[str, Parameter(help="More studies, to pool with the first.")]
 LearningCurve = Annotated[
     bool,
@@ -70,14 +72,14 @@ def demo(*, out: Path | None = None, overwrite: Overwrite = False, computing: Co
 
 
 @command
-def info(data: Data, /, *others: Others, study: StudyOptions = StudyOptions()) -> None:
+def info(data: Data = "", /, *others: Others, study: StudyOptions = StudyOptions()) -> None:
     """Show a study's shape, scale, candidate outcomes and design findings."""
     cli.show.study(*study.load([data, *others]))
 
 
 @command
 def run(
-    data: Data,
+    data: Data = "",
     /,
     *others: Others,
     out: Path | None,
@@ -85,6 +87,7 @@ def run(
     n_markers: int | None = None,
     permutations: int = 0,
     evaluate: bool = True,
+    by_block: bool = True,
     learning_curve: LearningCurve = False,
     overwrite: Overwrite = False,
     study: StudyOptions = StudyOptions(),
@@ -107,11 +110,13 @@ def run(
         Test the whole procedure against up to this many shuffles of the outcome.
     evaluate
         Score the procedure by nested cross-validation.
+    by_block
+        With several blocks, also score each alone and the others without it.
     """
     params = selector.given(method, option)
     params |= {} if n_markers is None else {"n_markers": n_markers}
     paths = [out / name for name in bf.results.FILES] if out else []
-    with bf.results.reserve(paths, overwrite, [data, *others, *study.sheet_files]):
+    with bf.results.reserve(paths, overwrite, [data, *others, *study.files]):
         if permutations and not evaluate:
             raise InputError("A permutation test needs the evaluation. Leave out --no-evaluate or --permutations.")
         if (learning_curve or questions.given()) and not evaluate:
@@ -122,7 +127,14 @@ def run(
                 adata, method=method, rng=computing.seed, n_jobs=computing.jobs, key_added=method, **settings, **params
             )
             if evaluate:
-                bf.tl.evaluate(adata, method, permutations=permutations, **computing.evaluation(), **questions.given())
+                bf.tl.evaluate(
+                    adata,
+                    method,
+                    permutations=permutations,
+                    by_block=by_block,
+                    **computing.evaluation(),
+                    **questions.given(),
+                )
             if learning_curve and bf.get.run(adata, method).evaluation:
                 bf.tl.learning_curve(adata, method, n_jobs=computing.jobs, resume=computing.evaluation()["resume"])
         findings = bf.get.findings(adata, method)
@@ -166,7 +178,7 @@ def review(
 
 @command
 def associations(
-    data: Data,
+    data: Data = "",
     /,
     *others: Others,
     out: Path | None = None,
@@ -184,7 +196,7 @@ def associations(
         How many to print.
     """
     paths = [out] if out else []
-    with bf.results.reserve(paths, overwrite, [data, *others, *study.sheet_files]):
+    with bf.results.reserve(paths, overwrite, [data, *others, *study.files]):
         adata, settings = study.load_with_outcome([data, *others])
         table = bf.tl.associations(adata, **settings)
         if out:
@@ -195,7 +207,7 @@ def associations(
 
 @command
 def compare(
-    data: Data,
+    data: Data = "",
     /,
     *others: Others,
     methods: Several = None,
@@ -221,7 +233,7 @@ def compare(
     from biofs.selectors.registry import DEFAULT_METHODS
 
     paths = [out / "comparison.csv", out / "comparison.svg"] if out else []
-    with bf.results.reserve(paths, overwrite, [data, *others, *study.sheet_files]):
+    with bf.results.reserve(paths, overwrite, [data, *others, *study.files]):
         adata, settings = study.load_with_outcome([data, *others])
         names = [name for each in methods or DEFAULT_METHODS for name in each.split(",") if name]
         with computing.cluster():
@@ -239,7 +251,7 @@ def compare(
 @command
 def predict(
     panel: PanelPath,
-    data: Data,
+    data: Data = "",
     /,
     *,
     out: Path,
@@ -257,7 +269,7 @@ def predict(
     """
     from biofs.panel import scoring, validation
 
-    with bf.results.reserve([out], overwrite, [file := panel_file(panel), data, study.reading.samples]):
+    with bf.results.reserve([out], overwrite, [file := panel_file(panel), data, *study.files]):
         frozen = bf.Panel.load(file)
         if questions.given() and not study.outcome:
             raise InputError("Operating points and subgroups need the true outcomes. Name their column with --outcome.")
@@ -266,7 +278,7 @@ def predict(
         asked, others = validation.parted(options | questions.given())
         scores, figures = scoring.score(frozen.contents, adata, asked), None
         if outcome and not scores.table["in_training"].all():
-            figures = validation.validate(scores, adata, outcome, **others).figures
+            figures = validation.validate(scores, outcome, **others).figures
         bf.io.write_csv(scores.table, out)
     cli.panels.predictions(frozen, scores.table, figures)
     cli.review.of_validation(figures or {}, questions, frozen.kind.metric_label)
@@ -276,7 +288,7 @@ def predict(
 @command
 def validate(
     panel: PanelPath,
-    data: Data,
+    data: Data = "",
     /,
     *others: Annotated[str, Parameter(help="More cohorts. Each is scored by itself.")],
     out: Path,
@@ -299,7 +311,7 @@ def validate(
 
     frozen = bf.Panel.load(file := panel_file(panel))
     paths = validation_files(frozen, out)
-    with bf.results.reserve(paths, overwrite, [file, data, *others, *study.sheet_files]):
+    with bf.results.reserve(paths, overwrite, [file, data, *others, *study.files]):
         outcome, options = applying.options(study, data, *others)
         options |= questions.given() | ({} if horizon is None else {"horizon": horizon})
         progress.report("Reading the data", 0, None)
@@ -312,7 +324,7 @@ def validate(
 @command
 def recalibrate(
     panel: PanelPath,
-    data: Data,
+    data: Data = "",
     /,
     *,
     out: Path,
@@ -336,7 +348,7 @@ def recalibrate(
     seed
         Seeds the folds of the new panel's own score.
     """
-    with bf.results.reserve([out], overwrite, [file := panel_file(panel), data, study.reading.samples]):
+    with bf.results.reserve([out], overwrite, [file := panel_file(panel), data, *study.files]):
         frozen, (outcome, options) = bf.Panel.load(file), applying.options(study, data)
         adata, _ = study.load(data, applying.columns(frozen, Questions()))
         local = frozen.recalibrate(
@@ -393,7 +405,7 @@ def tui(
         raise InputError("biofs tui needs a terminal. In a script or a batch job, use biofs run.")
     from biofs.tui import launch
 
-    source = study.source(data, *others) if data else None
+    source = study.source(data or "", *others) if data or study.block else None
     launch(source, study.settings(source) if source else {}, seed=seed, n_jobs=jobs)
 
 

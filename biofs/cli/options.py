@@ -10,7 +10,7 @@ from cyclopts import Group, Parameter
 
 import biofs as bf
 from biofs.base import progress
-from biofs.base.errors import InputError, listing
+from biofs.base.errors import InputError, listing, unknown
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from biofs.panel import Panel
 
 POOLING = ("sheets", "outcomes", "relabel")
+OF_SOURCE = ("event", "pattern", "where", "reading", "block", "for_block", "on", *POOLING)
 Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
 
@@ -85,8 +86,8 @@ class StudyOptions:
     "The columns to adjust for, or 'none'. By default every technical unit that is found."
     layer: str | None = None
     "The layer to use instead of X."
-    transform: Literal["auto", "counts", "log2", "concentrations", "proportions", "beta", "ct", "none"] | None = None
-    "How to bring the values to a log scale; auto by default."
+    transform: list[str] | None = None
+    "auto (the default), counts, log2, log, concentrations, proportions, beta, ct or none; or BLOCK=NAME, repeated."
     references: Several = None
     "Housekeeping features by which each sample is scaled."
     gaps: Literal["auto", "undetected", "random"] | None = None
@@ -113,29 +114,70 @@ class StudyOptions:
     "With several studies: STUDY=COL where the outcome has another name; STUDY=TIME,EVENT for survival."
     relabel: Several = None
     "With several studies: OLD=NEW renames a class, and STUDY:OLD=NEW does so in one."
+    block: list[str] | None = None
+    "NAME=FILE, repeated, in place of DATA: several assays on the same samples."
+    for_block: list[str] | None = None
+    "NAME:OPTION=VALUE reads one block in its own way, as in rna:values=TPM or rna:samples=sheet.csv."
+    on: Several = None
+    "The columns that identify a sample in every block; by default its name or its patient."
+    blocks: str | None = None
+    "The column of var that names each feature's block, or 'none'. Found by default."
+    budget: Several = None
+    "BLOCK=N: how many markers to take from a block; 0 leaves it out."
     reading: Reading = Reading()
 
     @property
-    def sheet_files(self) -> list[str | None]:
-        return [self.reading.samples, *(each.partition("=")[2] for each in self.sheets or ())]
+    def files(self) -> list[str | None]:
+        """The inputs that the options name."""
+        named = (*(self.sheets or ()), *(self.block or ()), *(self.for_block or ()))
+        return [self.reading.samples, *(each.partition("=")[2] for each in named)]
 
     def source(self, data: str, *others: str) -> "Source":
-        from biofs.datasets.source import Source
+        from biofs.datasets.source import Source, pairs_in
 
+        if bool(data) == bool(self.block):
+            raise InputError("Give either the data, or each assay with --block NAME=FILE.")
+        if (self.for_block or self.on) and not self.block:
+            raise InputError("--for-block and --on are for several assays. Give each with --block NAME=FILE.")
         if (self.pattern or self.event) and not self.outcome:
             raise InputError("--pattern and --event go with --outcome. Name the outcome's column too.")
         pattern = (self.outcome, self.pattern) if self.outcome and self.pattern else None
         pooling = {name: value for name, value in _given(self).items() if name in POOLING}
         if pooling and not others:
             raise InputError(f"--{next(iter(pooling))} is for several studies. Name two or more, or leave it out.")
-        return Source(data, self.reading.given(), self.where or (), pattern, others or (), pooling)
+        blocks = pairs_in(self.block or (), "block", None)
+        reading = self.reading.given() | self._block_reading(blocks)
+        return Source(data, reading, self.where or (), pattern, others or (), pooling, blocks, self.on or ())
+
+    def _block_reading(self, blocks: dict[str, str]) -> dict[str, Any]:
+        from biofs.datasets.source import pairs_in
+
+        found: dict[str, Any] = {}
+        for key, value in pairs_in(self.for_block or (), "for-block", None).items():
+            block, _, option = key.rpartition(":")
+            for what, name, known in (
+                ("block", block, blocks),
+                ("option of reading", option.replace("-", "_"), vars(self.reading)),
+            ):
+                if name not in known:
+                    raise unknown(what, name, known)
+            found[f"{block}:{name}"] = value.split(",") if Reading.__annotations__[name] == Several else value
+        return found
 
     def settings(self, source: "Source") -> dict[str, Any]:
         """The options that were given, as the `tl` functions take them."""
-        given = {k: v for k, v in _given(self).items() if k not in ("event", "pattern", "where", "reading", *POOLING)}
+        from biofs.datasets.source import pairs_in
+
+        given = {name: value for name, value in _given(self).items() if name not in OF_SOURCE}
+        if self.transform:
+            is_one = len(self.transform) == 1 and "=" not in self.transform[0]
+            given["transform"] = self.transform[0] if is_one else pairs_in(self.transform, "transform", None)
+        if self.budget:
+            counts = pairs_in(self.budget, "budget", None)
+            given["budget"] = {name: int(text) if text.isdecimal() else text for name, text in counts.items()}
         given |= {
             name: None
-            for name in ("groups", "batch", "studies")
+            for name in ("groups", "batch", "studies", "blocks")
             if given.get(name) in ("none", "None", ["none"], ["None"])
         }
         given |= {"batch": "auto"} if self.batch == ["auto"] else {}

@@ -28,6 +28,7 @@ def associations(adata: AnnData, settings: dict[str, Any], table: DataFrame, mos
     best = table.dropna(subset="p_value").head(max(most, 0))
     columns = {
         "symbol": ("symbol", ""),
+        "block": ("block", ""),
         "target": ("class", ""),
         "effect": (outcome.effect_label, "+.2f"),
         "interval": ("95% interval", ""),

@@ -13,7 +13,9 @@ from rich.table import Table
 from biofs import checks, get, tl
 from biofs.cli.session import clear_progress, plain
 from biofs.record.store import read_comparison
-from biofs.study import Finding, Request, load_study, read_design
+from biofs.scales import TRANSFORMS
+from biofs.study import Design, Finding, Request, load_study, read_design
+from biofs.study.values import Part
 
 MOST_ROWS, RUNNERS_UP, PIPED_WIDTH = 30, 5, 200
 
@@ -74,7 +76,9 @@ def study(adata: AnnData, settings: dict[str, Any]) -> None:
     _say(f"{adata.n_obs:,} samples x {adata.n_vars:,} features", "bold")
     if assay := adata.uns.get("biofs_assay"):
         _say(f"Assay: {assay}")
-    if design.values:
+    if design.values and design.values.blocks:
+        _section("Blocks", (_block_line(design, name, part) for name, part in design.values.parts.items()))
+    elif design.values:
         _say(f"Scale: {design.transform.suits}; {design.transform.action or 'they are used as they are'}")
     _section("Candidate outcomes", (f"{name}: {text}" for name, text in outcomes["description"].items()))
     if outcomes.empty:
@@ -83,6 +87,23 @@ def study(adata: AnnData, settings: dict[str, Any]) -> None:
     _findings(findings)
     if findings.empty:
         _say("\nNo design findings." + ("" if "outcome" in settings else " Name an --outcome to check it too."))
+
+
+def _block_line(design: Design, name: str, part: Part) -> str:
+    scale = "" if design.settings.studies else f", {TRANSFORMS[design.settings.of_block(name).transform].suits}"
+    return f"{name}: {len(part.columns):,} features in {len(part.rows):,} samples{scale}"
+
+
+def _blocks(table: pd.DataFrame, label: str) -> None:
+    columns = {"n_features": ("features", ","), "n_samples": ("samples", ","), "n_markers": ("markers", ",")}
+    if (scored := table["score"].notna()).any():
+        ends = table[["loss_low", "loss_high"]].to_numpy()
+        table = _with_intervals(table).assign(ends=[f"{low:+.2f} to {high:+.2f}" for low, high in ends])
+        table.loc[~scored, ["interval", "ends"]] = ""
+        columns |= {"score": (f"{label}\nalone", ".2f"), "interval": ("95% interval", "")}
+        columns |= {"loss": ("lost\nwithout it", "+.2f"), "ends": ("95% interval", "")}
+    _say()
+    _table(table, columns)
 
 
 def run(adata: AnnData, key: str, findings: pd.DataFrame) -> None:
@@ -101,12 +122,15 @@ def run(adata: AnnData, key: str, findings: pd.DataFrame) -> None:
                 "within_score": ("within it alone", ".2f"),
             },
         )
+    if record.settings.blocks:
+        _blocks(get.blocks(adata, key), record.kind.metric_label)
     _findings(findings, said=record.settings.leaks)
     _say(f"\nOutcome {' and '.join(map(repr, record.settings.outcome))}: {record.description}.")
     _say(f"{record.method} chose {len(record.markers):,} of {record.n_features:,} features{record.account.ending()}.\n")
     table = get.markers(adata, key, runners_up=RUNNERS_UP).rename_axis("marker")
     columns: dict[str, tuple[str, Any]] = {
         "symbol": ("symbol", ""),
+        "block": ("block", ""),
         "direction": ("direction", ""),
         "effect": (f"{record.kind.effect_label}*", "+.2f"),
         **{name: (each.label.replace(" ", "\n", 1), each.format) for name, each in record.shown_statistics.items()},

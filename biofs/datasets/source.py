@@ -1,6 +1,7 @@
 """Where a study comes from, as the command line and the terminal UI name it."""
 
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -21,16 +22,36 @@ class Source:
     """A file, a folder or pattern of files, a run's folder, an accession or an example, with how to read it."""
 
     data: str
-    reading: dict[str, Any] = field(default_factory=dict)  # options of `io.read`
+    reading: dict[str, Any] = field(default_factory=dict)  # options of `io.read`; "rna:values" is for one block
     where: Sequence[str] = ()  # each COL=VALUE
     pattern: Sequence[str] | None = None  # a text column, and the regular expression that takes a class from it
     others: Sequence[str] = ()  # more studies, to pool with it
     pooling: dict[str, list[str]] = field(default_factory=dict)  # the command line's `sheets`, `outcomes` and `relabel`
+    blocks: dict[str, str] = field(default_factory=dict)  # in place of `data`: several assays, to stack
+    on: Sequence[str] = ()  # the columns that join those
 
     @classmethod
     def of(cls, adata: "AnnData") -> Self | None:
         """The source that loaded these data, if one did."""
         return cls(**json.loads(adata.uns["biofs_source"])) if "biofs_source" in adata.uns else None
+
+    @classmethod
+    def typed(cls, text: str) -> Self:
+        """From one line: `a.csv + b.csv` are studies to pool, and `rna=a.csv + protein=b.csv` are blocks."""
+
+        def at_home(file: str) -> str:
+            return str(Path(file).expanduser()) if file.startswith("~") else file
+
+        parts = [text] if os.access(text, os.F_OK) else [each.strip() for each in text.split(" + ")]
+        if len(parts) > 1 and all("=" in each for each in parts):
+            return cls("", blocks={name: at_home(file) for name, file in pairs_in(parts, "block", None).items()})
+        first, *others = map(at_home, parts)
+        return cls(first, others=others or ())
+
+    @property
+    def text(self) -> str:
+        """The line that `typed` reads."""
+        return " + ".join([f"{name}={file}" for name, file in self.blocks.items()] or [self.data, *self.others])
 
     @property
     def is_example(self) -> bool:
@@ -47,6 +68,9 @@ class Source:
 
         if self.others:
             adata = self._pooled(annotation, outcome)
+        elif self.blocks:
+            blocks = {name: self._block(name, annotation) for name in self.blocks}
+            adata = pp.stack(blocks, on=self.on)
         elif self.is_example:
             adata = getattr(datasets, self.data)()
         else:
@@ -69,7 +93,22 @@ class Source:
 
     @property
     def title(self) -> str:
-        return " + ".join(Path(each).name for each in (self.data, *self.others))
+        return " + ".join(self.blocks or (Path(each).name for each in (self.data, *self.others)))
+
+    def reading_of(self, block: str) -> dict[str, Any]:
+        own = {key.rpartition(":")[2]: value for key, value in self.reading.items() if key.startswith(f"{block}:")}
+        return {key: value for key, value in self.reading.items() if ":" not in key} | own
+
+    def _block(self, name: str, annotation: Sequence[str]) -> "AnnData":
+        from biofs.io import ChoiceNeeded
+
+        named = [*annotation, *self.on, *(each.partition("=")[0] for each in self.where)]
+        try:
+            return Source(self.blocks[name], self.reading_of(name)).load(named)
+        except ChoiceNeeded as question:
+            raise ChoiceNeeded(f"In {name}: {question.reason}", f"{name}:{question.option}", question.choices) from None
+        except InputError as error:
+            raise InputError(f"In {name}: {error}") from None
 
     def _pooled(self, annotation: Sequence[str], outcome: Sequence[str]) -> "AnnData":
         from biofs import pp
@@ -79,15 +118,17 @@ class Source:
 
     def each(self, annotation: Sequence[str]) -> tuple[dict[str, "AnnData"], dict[str, Any]]:
         """Each study by itself under its name, and the `outcomes` and `relabel` that `pp.pool` takes."""
+        if self.blocks:
+            return {self.title: self.load(annotation)}, {}
         files = (self.data, *self.others)
         names = [Path(each).name.partition(".")[0] for each in files]
         if len(set(names)) < len(names):  # such as a/counts.csv and b/counts.csv
             names = [Path(each).absolute().parent.name for each in files]
         if len(set(names)) < len(names):
             raise InputError(f"The studies {listing(files)} need different names. Rename the files.")
-        sheets, outcomes = (_pairs(self.pooling.get(option, ()), option, names) for option in ("sheets", "outcomes"))
+        sheets, outcomes = (pairs_in(self.pooling.get(option, ()), option, names) for option in ("sheets", "outcomes"))
         relabel: dict[str, Any] = {}
-        for old, new in _pairs(self.pooling.get("relabel", ()), "relabel", None).items():
+        for old, new in pairs_in(self.pooling.get("relabel", ()), "relabel", None).items():
             study, _, label = old.partition(":")
             (relabel.setdefault(study, {}) if study in names and label else relabel)[
                 label if study in names and label else old
@@ -110,9 +151,11 @@ class Source:
         return studies, {"outcomes": own_names, "relabel": relabel}
 
 
-def _pairs(given: Sequence[str], option: str, studies: list[str] | None) -> dict[str, str]:
+def pairs_in(given: Sequence[str], option: str, studies: list[str] | None) -> dict[str, str]:
     """The words of an option that each read NAME=VALUE."""
     pairs = dict(each.partition("=")[::2] for each in given)
+    if len(pairs) < len(given):
+        raise InputError(f"--{option} has the same name twice. Give each its own.")
     for name, value in pairs.items():
         if not value:
             raise InputError(f"--{option} takes NAME=VALUE, not {name!r}.")

@@ -1,4 +1,5 @@
 from ._associations import associations as associations
+from ._blocks import blocks as blocks
 from ._clinical import decision_curve as decision_curve
 from ._clinical import operating_point as operating_point
 from ._clinical import operating_points as operating_points
@@ -31,6 +32,7 @@ from ._matrix import values as values
 from ._recipe import command as command
 from ._recipe import python as python
 from ._record import design as design
+from ._record import feature_blocks as feature_blocks
 from ._record import findings as findings
 from ._record import gene_symbols as gene_symbols
 from ._record import run as run

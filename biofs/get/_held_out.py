@@ -29,6 +29,7 @@ def performance(adata: AnnData, key: str | None = None) -> dict[str, Any]:
     By outcome kind `sensitivity` and `specificity`, `accuracy` or `correlation`. With covariates
     `covariates_score` and `gain`, with intervals. With a batch `n_compared`, the samples in batches
     where the outcome varies. With pairs, `scored_for` ("sample" or "pair") and `paired_score`.
+    With several blocks `best_block`, `best_block_score` and the `gain_over_best` of all of them, with its interval.
     After a permutation test `p_value` and `permutations`.
     """
     if (record := read_run(adata, key)).status is None:

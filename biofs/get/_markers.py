@@ -6,7 +6,7 @@ from anndata import AnnData
 
 from biofs.base.errors import unknown
 from biofs.base.options import whole
-from biofs.get._record import readable, symbols, table_of, with_symbols
+from biofs.get._record import feature_blocks, readable, symbols, table_of, with_symbols
 from biofs.record.store import read_run
 from biofs.record.types import Run
 from biofs.tl._associations import MARKER_FIGURES
@@ -22,8 +22,8 @@ def markers(adata: AnnData, key: str | None = None, *, runners_up: int = 0) -> p
 
     Returns
     -------
-    `symbol` where known; `direction` and `effect`, which come from the samples that chose the markers and so are
-    optimistic; `log_fold_change`, `auc` (or `c_index`), `p_value` and `q_value`, as in `tl.associations`;
+    `symbol` and `block` where known; `direction` and `effect`, which come from the samples that chose the markers and
+    so are optimistic; `log_fold_change`, `auc` (or `c_index`), `p_value` and `q_value`, as in `tl.associations`;
     the selector's own figures, as in :func:`features`; and after an evaluation `outer_frequency`, the share
     of outer folds that chose the feature. Where any has non-detects, `detected_<class>` is the share of each class in
     which it was detected (`detected`, for an outcome without classes).
@@ -34,7 +34,7 @@ def markers(adata: AnnData, key: str | None = None, *, runners_up: int = 0) -> p
     table = table[
         [
             name
-            for name in ("symbol", "direction", "effect", *MARKER_FIGURES, *record.detection_columns)
+            for name in ("symbol", "block", "direction", "effect", *MARKER_FIGURES, *record.detection_columns)
             if name in table
         ]
     ]
@@ -90,7 +90,7 @@ def search(adata: AnnData, text: str, most: int = 50) -> pd.DataFrame:
     found = np.flatnonzero(np.any([each.str.contains(wanted, regex=False) for each in folded], axis=0))
     inexact = np.all([each.iloc[found] != wanted for each in folded], axis=0)
     names = adata.var_names[found[np.argsort(inexact, kind="stable")[:most]]].rename("feature")
-    return pd.DataFrame({"symbol": symbols(adata, names)}, index=names)
+    return with_symbols(pd.DataFrame({"symbol": symbols(adata, names)}, index=names), adata)
 
 
 def explain(adata: AnnData, feature: str, key: str | None = None) -> str:
@@ -112,6 +112,13 @@ def explanation(adata: AnnData, feature: str, key: str | None = None) -> tuple[s
         reason = "it is on the list to exclude"
     elif feature not in (record.settings.candidates or [feature]):
         reason = "it is not among the candidates"
+    elif feature in record.facts.get("for_blocks", ()):
+        why = "to fill that block's budget" if record.settings.budget else "as it adds to a far wider block's markers"
+        reason = f"it is among the strongest of its block, and was taken {why}"
+    elif record.settings.blocks and feature_blocks(adata, [feature])[0] not in record.settings.used_blocks:
+        reason = "its block was left out"
+    elif feature in record.facts.get("displaced", ()):
+        reason = f"{record.label} chose it, but its place went to another block"
     elif feature in record.settings.set_aside:
         reason = "it was set aside as a clinical column; features= (--features) makes it a feature"
     return f"{'In' if selected else 'Not in'} the panel", f"{reason}."

@@ -9,7 +9,7 @@ from anndata import AnnData
 from biofs.base.options import as_list, stream
 from biofs.base.threads import serial_blas
 from biofs.base.types import Floats, Ints, Matrix
-from biofs.get._record import symbols, with_symbols
+from biofs.get._record import feature_blocks, symbols, with_symbols
 from biofs.kernels.correlations import Correlations
 from biofs.kernels.dense import Scaling, dense_columns, standardised
 from biofs.outcomes import Outcome
@@ -38,7 +38,8 @@ def values(
 def _values(adata: AnnData, features: Names, key: str | None) -> tuple[pd.DataFrame, Outcome]:
     record = read_run(adata, key)
     # Where samples are scaled by other features, a subset would show other values than the run saw.
-    is_scaled = record.settings.transform == "counts" or record.settings.level in REMOVED or record.settings.studies
+    settings = record.settings
+    is_scaled = settings.transform == "counts" or settings.level in REMOVED or settings.studies or settings.blocks
     study = study_of(adata, record) if is_scaled else load_study(adata, record.settings)
     columns = feature_positions(adata.var, record.markers if features is None else as_list(features))
     return pd.DataFrame(study.transformed(columns), study.obs.index, study.features[columns]), study.cohort.outcome
@@ -77,8 +78,9 @@ def substitutes(adata: AnnData, key: str | None = None, *, least: float = 0.7, m
 
     Returns
     -------
-    `marker`, `substitute` (with its `symbol`), `correlation`, and `swap_cost`: the cross-validated score that is lost
-    when the substitute takes the marker's place and coefficient. These samples chose the marker, so the cost errs high.
+    `marker`, `substitute` (with its `symbol` and `block`), `correlation`, and `swap_cost`: the cross-validated score
+    that is lost when the substitute takes the marker's place and coefficient. These samples chose the marker, so the
+    cost errs high.
     After an evaluation, the share of outer folds that chose the marker (`outer_frequency`), and that chose it or
     any feature so correlated with it (`with_twins`).
     """
@@ -92,6 +94,8 @@ def substitutes(adata: AnnData, key: str | None = None, *, least: float = 0.7, m
     table = pd.DataFrame({"marker": study.features[panel[marker]], "substitute": study.features[twin]})
     if "symbol" in adata.var:
         table["symbol"] = symbols(adata, study.features[twin])
+    if record.settings.blocks:
+        table["block"] = feature_blocks(adata, study.features[twin])
     table["correlation"] = each[twin, marker]
     chosen, stand_ins = dense_columns(X, panel), dense_columns(X, twin) * np.sign(each[twin, marker])
     costs = []

@@ -13,7 +13,14 @@ from biofs.record.types import QUESTIONS, Run
 from biofs.selectors.registry import HOMES, METHODS
 from biofs.study import Request
 
-EVALUATION_DEFAULTS = {"folds": 5, "repeats": 2, "model": "ridge", "permutations": 0, "studies": "auto"}
+EVALUATION_DEFAULTS = {
+    "folds": 5,
+    "repeats": 2,
+    "model": "ridge",
+    "permutations": 0,
+    "studies": "auto",
+    "by_block": True,
+}
 EVALUATION_DEFAULTS |= dict.fromkeys(QUESTIONS)
 
 
@@ -30,7 +37,10 @@ def command(adata: AnnData, key: str | None = None) -> str | None:
         return None
     outcome, *event = settings.pop("outcome")
     options: dict[str, Any] = {
-        **source.reading,
+        "block": source.blocks,
+        "for_block": {name: ",".join(as_list(value)) for name, value in source.reading.items() if ":" in name},
+        "on": source.on,
+        **{name: value for name, value in source.reading.items() if ":" not in name},
         **source.pooling,
         "where": source.where,
         "outcome": outcome,
@@ -41,10 +51,13 @@ def command(adata: AnnData, key: str | None = None) -> str | None:
     settings |= {name: "none" for name, value in settings.items() if value is None}
     settings["classes"] = [",".join(names) for names in settings.get("classes", [])]
     options |= settings | {"method": record.method} | params | evaluation | {"seed": record.seed}
-    words = ["biofs", "run", source.data, *source.others]
+    words = ["biofs", "run", *filter(None, [source.data]), *source.others]
     for name, value in options.items():
+        if isinstance(value, dict):
+            words += [word for key, each in value.items() for word in (f"--{name.replace('_', '-')}", f"{key}={each}")]
+            continue
         flag, values = f"--{name.replace('_', '-')}", [str(each) for each in as_list(value)]
-        if isinstance(value, bool) and name in settings:
+        if isinstance(value, bool) and name in (*settings, *evaluation):
             words.append(flag if value else f"--no-{flag[2:]}")
         elif any(each.startswith("-") for each in values) or name in ("where", *source.pooling):
             words += [f"{flag}={each}" for each in values]
@@ -74,7 +87,13 @@ def python(adata: AnnData, key: str | None = None) -> str:
         ]
         used += [*source.reading.get("annotation", ()), *_evaluation(record).get("subgroups", ())]
         used += [condition.partition("=")[0] for condition in source.where]
-        lines.append(f"adata = {_call('bf.read', [source.data], source.reading | {'annotation': used})}")
+        for name, file in source.blocks.items():
+            read = _call("bf.read", [file], source.reading_of(name) | {"annotation": [*used, *source.on]})
+            lines += [*["blocks = {}"] * (len(lines) == 2), f"blocks[{name!r}] = {read}"]
+        if source.blocks:
+            lines.append(f"adata = bf.pp.stack(blocks{f', on={list(source.on)!r}' * bool(source.on)})")
+        else:
+            lines.append(f"adata = {_call('bf.read', [source.data], source.reading | {'annotation': used})}")
     if source and source.where and not source.others:
         lines.append(f"adata = {_call('bf.pp.where', [..., *source.where], {})}")
     if source and source.pattern and not source.others:

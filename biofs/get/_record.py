@@ -11,6 +11,7 @@ from biofs.base.errors import InputError
 from biofs.record.store import read_run, run_keys
 from biofs.record.types import Evaluation, Run
 from biofs.study import StudyOptions, load_study
+from biofs.study.blocks import SHOWN, block_column
 from biofs.tl._shared import split_options, with_options
 
 
@@ -60,7 +61,9 @@ def symbols(adata: AnnData, names: pd.Index) -> list[str]:
 
 
 def with_symbols(table: pd.DataFrame, adata: AnnData) -> pd.DataFrame:
-    """A table indexed by feature, with `symbol` first where the data have symbols."""
+    """A table indexed by feature, with `symbol` and `block` first where the data have those."""
+    if "block" not in table and any(blocks := feature_blocks(adata, table.index)):
+        table.insert(0, "block", blocks)
     if "symbol" in adata.var and "symbol" not in table:
         table.insert(0, "symbol", symbols(adata, table.index))
     return table
@@ -69,7 +72,24 @@ def with_symbols(table: pd.DataFrame, adata: AnnData) -> pd.DataFrame:
 def gene_symbols(adata: AnnData, features: Sequence[str]) -> list[str]:
     """Each feature's gene symbol; an empty string where it has none, or none that differs from its id."""
     found = symbols(adata, pd.Index(features, dtype=object))
-    return ["" if symbol == feature else symbol for feature, symbol in zip(features, found, strict=True)]
+    return [
+        "" if symbol in (feature, str(feature).partition(":")[2]) else symbol
+        for feature, symbol in zip(features, found, strict=True)
+    ]
+
+
+def feature_blocks(adata: AnnData, features: Sequence[str]) -> list[str]:
+    """Each feature's block; empty strings where the data have only one."""
+    column = SHOWN if SHOWN in adata.var else block_column(adata.var)
+    if column is None or adata.var[column].nunique() < 2:
+        return [""] * len(features)
+    return [*adata.var[column].astype(object).reindex(features).fillna("").astype(str)]
+
+
+def identities(adata: AnnData, features: Sequence[str]) -> list[dict[str, str]]:
+    """What to call each `feature` by: its `symbol` and its `block`."""
+    every = zip(features, gene_symbols(adata, features), feature_blocks(adata, features), strict=True)
+    return [{"feature": feature, "symbol": symbol, "block": block} for feature, symbol, block in every]
 
 
 @with_options()

@@ -88,7 +88,12 @@ def _held_out(record: Run, evaluation: Evaluation) -> list[str]:
         sentences = [f"No evidence that the markers add to the covariates: together they reach a held-out {score}."]
     else:
         sentences = [f"Held-out {score}{', covariates included' if 'gain' in figures else ''}; chance is {chance:g}."]
-    sentences += [*_given_lists(record), *_pairing(figures, label), *gain_sentences(figures)]
+    sentences += [
+        *_given_lists(record),
+        *_pairing(figures, label),
+        *gain_sentences(figures),
+        *block_sentences(figures, label),
+    ]
     if "n_studies" in figures:
         low, high, within = figures["new_study_low"], figures["new_study_high"], figures["within_score"]
         own = "" if np.isnan(within) else f" Cross-validation within single studies gives {within:.2f}."
@@ -127,6 +132,18 @@ def _held_out(record: Run, evaluation: Evaluation) -> list[str]:
             f"Ask for them with n_markers={size} (--n-markers {size})."
         )
     return sentences
+
+
+def block_sentences(figures: Mapping[str, Any], label: str) -> list[str]:
+    if "best_block" not in figures:
+        return []
+    best = f"the best one alone ({figures['best_block']!r}, {label} {figures['best_block_score']:.2f})"
+    gain = interval(figures, "gain_over_best", "+")
+    if figures["gain_over_best_low"] > 0:
+        return [f"The blocks together beat {best}, by {gain}."]
+    if figures["gain_over_best_high"] < 0:
+        return [f"The blocks together do worse than {best}: the difference is {gain}."]
+    return [f"No evidence that the blocks together beat {best}: the difference is {gain}."]
 
 
 def _given_lists(record: Run) -> list[str]:

@@ -21,8 +21,8 @@ class ChoiceNeeded(InputError):
 
     def __init__(self, reason: str, option: str, choices: Iterable[str]) -> None:
         self.reason, self.option, self.choices = reason, option, list(choices)
-        flag = option.replace("_", "-")
-        super().__init__(f"{reason} Choose with {option}= / --{flag}: {listing(self.choices, 40)}.")
+        how = f"--for-block {option}=" if ":" in option else f"{option}= / --{option.replace('_', '-')}"
+        super().__init__(f"{reason} Choose with {how}: {listing(self.choices, 40)}.")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.reason, self.option, self.choices)

@@ -1,4 +1,4 @@
-"""Reading .h5ad files."""
+"""Reading .h5ad and .h5mu files."""
 
 import shutil
 import tempfile
@@ -6,32 +6,54 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import anndata
 import h5py
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from biofs.base.errors import InputError
 from biofs.base.memory import require_memory
 from biofs.io import limits
 from biofs.io.annotation import make_names_unique
+from biofs.io.choice import choose
+from biofs.io.stacking import shared_annotation, stack_blocks, stored_results
 from biofs.io.streams import open_bytes
 
 
-def read_h5ad(path: Path) -> AnnData:
+def read_h5ad(path: Path, item: str | None = None) -> AnnData:
+    """The modalities of a MuData file are stacked, unless `item` names one."""
     with _unpacked(path) as location, warnings.catch_warnings(action="ignore"):  # repeated names are handled below
         try:
             _require_room(location, path.name)
-            adata = anndata.read_h5ad(location)
+            blocks, obs, uns = _modalities(location)
+            blocks = blocks or {"": anndata.read_h5ad(location)}
         except (InputError, MemoryError):
             raise
         except Exception as error:  # h5py and anndata raise many kinds
             raise InputError(f"{path.name} is cut off, damaged or not an AnnData file ({error!s:.200}).") from None
-    if adata.X is not None:
-        adata.X = adata.X.astype(np.float32, copy=False)
-    make_names_unique(adata, path.name)
+    for adata in blocks.values():
+        if adata.X is not None:
+            adata.X = adata.X.astype(np.float32, copy=False)
+        make_names_unique(adata, path.name)
+    if obs is None:
+        return blocks[""]
+    chosen = [choose(item, blocks, option="item", what="modality", owner=path.name)] if item else list(blocks)
+    adata = stack_blocks({name: blocks[name] for name in chosen}, shared=shared_annotation(obs, list(blocks)))
+    adata.uns.update({} if item else stored_results(uns))
     return adata
+
+
+def _modalities(location: Path) -> tuple[dict[str, AnnData], pd.DataFrame | None, Any]:
+    """Those of a MuData file, with its own `obs` and `uns`. Each is laid out as an AnnData file is."""
+    with h5py.File(location) as file:
+        if "mod" not in file:
+            return {}, None, {}
+        order = [str(name) for name in file["mod"].attrs.get("mod-order", ()) if name in file["mod"]]
+        blocks = {name: anndata.io.read_elem(file["mod"][name]) for name in dict.fromkeys([*order, *file["mod"]])}
+        return blocks, anndata.io.read_elem(file["obs"]), anndata.io.read_elem(file["uns"]) if "uns" in file else {}
 
 
 @contextmanager

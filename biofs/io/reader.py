@@ -72,9 +72,9 @@ def read(
     Parameters
     ----------
     source
-        A GSE or GDS accession, or a file: a tool's export, CSV, TSV, Excel, Parquet, `.h5ad`, `.rds`, `.rda`, a
-        series matrix or SOFT. Files of single samples come as a folder, a glob pattern, a list or an archive.
-        The format is told from the content. Only an accession makes requests.
+        A GSE or GDS accession, or a file: a tool's export, CSV, TSV, Excel, Parquet, `.h5ad`, `.h5mu`, `.rds`,
+        `.rda`, a series matrix or SOFT. Files of single samples come as a folder, a glob pattern, a list or an
+        archive. The format is told from the content. Only an accession makes requests.
     samples
         A sample sheet, joined by name and never by position: a table, a DataFrame, or a GEO series matrix or SOFT file.
         Several, such as one of samples and one of patients, come as a folder, a glob pattern or a list.
@@ -88,6 +88,7 @@ def read(
         For a series without values: the name of the supplementary file to take, or the path of a local copy.
     item
         The worksheet of a workbook, the object of an `.rda` file, or the file in a folder, where there are several.
+        Or one modality of an `.h5mu` file, whose modalities are otherwise stacked as by `pp.stack`.
     annotation
         Columns or rows of a table that describe the samples, such as the outcome. They go to `obs` even when they
         are numeric. Letter case is ignored, and so are names that the table lacks.
@@ -279,7 +280,7 @@ def _read_file(path: Path, request: _Request) -> AnnData:
         return request.hints.name_samples(_series_alone(series))
     if kind == "h5ad":
         _require_no_geo_option(path.name, request)
-        return request.hints.name_samples(read_h5ad(path))
+        return request.hints.name_samples(read_h5ad(path, request.item))
     return _read_values(path, request)
 
 

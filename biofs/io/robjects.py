@@ -22,12 +22,14 @@ from biofs.io.grid import Grid
 from biofs.io.hints import Hints
 from biofs.io.orientation import tell_orientation
 from biofs.io.rcolumns import constructors, flattened
+from biofs.io.stacking import stack_blocks
 from biofs.io.streams import File, format_of, open_bytes
 from biofs.io.tables import to_study
+from biofs.study.annotation import matching_columns
 
 log = logging.getLogger("biofs")
 
-_SUPPORTED = "ExpressionSet, SummarizedExperiment, SingleCellExperiment, matrix or data.frame"
+_SUPPORTED = "ExpressionSet, SummarizedExperiment, SingleCellExperiment, MultiAssayExperiment, matrix or data.frame"
 
 
 def load_r(path: File) -> dict[str, Any]:
@@ -55,8 +57,7 @@ def load_r(path: File) -> dict[str, Any]:
     usable = {
         name: each
         for name, each in objects.items()
-        if isinstance(each, pd.DataFrame) or _is_matrix(each) or hasattr(each, "assayData") or hasattr(each, "assays")
-        if not hasattr(each, "meta.data")  # Seurat
+        if isinstance(each, pd.DataFrame) or _is_assay(each) or hasattr(each, "sampleMap")
     }
     if not usable:
         raise InputError(f"{path.name} holds no {_SUPPORTED}. Convert the object to one of these in R, and save that.")
@@ -73,10 +74,7 @@ def read_r(path: File, hints: Hints, item: str | None) -> AnnData:
     if _is_matrix(value):
         return _from_matrix(value, hints, path.name)
     try:
-        if hasattr(value, "assayData"):
-            obs, var = _frame(value.phenoData.data), _frame(value.featureData.data)
-            return hints.name_samples(_study(value.assayData, obs, var, path.name))
-        return hints.name_samples(_from_summarized(value, path.name))
+        return hints.name_samples((_from_assays if hasattr(value, "sampleMap") else _from_assay)(value, path.name))
     except (AttributeError, KeyError, TypeError) as error:
         raise InputError(
             f"{path.name} is laid out in a way that biofs does not know ({error}). "
@@ -89,6 +87,11 @@ def _slot(value: Any, *path: str) -> Any:
     for name in path:
         value = getattr(value, name, None)
     return None if isinstance(value, str) and value == "\x01NULL\x01" else value
+
+
+def _is_assay(value: Any) -> bool:
+    is_seurat = hasattr(value, "meta.data")
+    return _is_matrix(value) or hasattr(value, "assayData") or (hasattr(value, "assays") and not is_seurat)
 
 
 def _is_matrix(value: Any) -> bool:
@@ -148,6 +151,36 @@ def _from_matrix(value: Any, hints: Hints, source: str) -> AnnData:
     return assemble(matrix.tocsr(), pd.DataFrame(index=down), pd.DataFrame(index=across), source)
 
 
+def _from_assay(value: Any, source: str) -> AnnData:
+    if hasattr(value, "assayData"):
+        return _study(value.assayData, _frame(value.phenoData.data), _frame(value.featureData.data), source)
+    if not _is_matrix(value):
+        return _from_summarized(value, source)
+    matrix, rows, columns = _matrix(value)
+    obs, var = _index(columns, matrix.shape[1], "column"), _index(rows, matrix.shape[0], "row")
+    return _study({"values": value}, pd.DataFrame(index=obs), pd.DataFrame(index=var), source)
+
+
+def _from_assays(value: Any, source: str) -> AnnData:
+    """A MultiAssayExperiment. Its sample map says whose each column is, and so which row of its annotation applies."""
+    owners = pd.DataFrame({name: list(map(str, each)) for name, each in value.sampleMap.listData.items()})
+    people, blocks = _column_data(value), {}
+    column = "subject" if matching_columns(people, "patient") else "patient"
+    for name, each in value.ExperimentList.listData.items():
+        if not _is_assay(each):
+            log.warning(f"Left out the experiment {str(name)!r} of {source}, which is no matrix of values.")
+            continue
+        blocks[str(name)] = adata = _from_assay(each, source)
+        owner = owners[owners["assay"] == name].set_index("colname")["primary"].reindex(adata.obs_names)
+        shared = pd.concat([owner.rename(column), people.reindex(owner).set_axis(owner.index)], axis=1)
+        adata.obs = shared.join(adata.obs.drop(columns=shared.columns, errors="ignore"))
+    return stack_blocks(blocks, [column] if all(each.obs[column].is_unique for each in blocks.values()) else [])
+
+
+def _column_data(value: Any) -> pd.DataFrame:
+    return _columns(value.colData.listData, _index(_slot(value.colData, "rownames"), value.colData.nrows[0], "column"))
+
+
 def _from_summarized(value: Any, source: str) -> AnnData:
     assays = value.assays.data.listData
     if not isinstance(assays, Mapping):
@@ -155,9 +188,8 @@ def _from_summarized(value: Any, source: str) -> AnnData:
     places = (("NAMES",), ("rowRanges", "ranges", "NAMES"), ("rowRanges", "partitioning", "NAMES"))
     features = next((found for place in places if (found := _slot(value, *place)) is not None), None)
     described = _slot(value, "rowRanges", "elementMetadata") or value.elementMetadata
-    obs = _columns(value.colData.listData, _index(_slot(value.colData, "rownames"), value.colData.nrows[0], "column"))
     var = _columns(described.listData, _index(features, described.nrows[0], "row"))
-    return _study(assays, obs, var, source)
+    return _study(assays, _column_data(value), var, source)
 
 
 def _study(assays: Mapping[str, Any], obs: pd.DataFrame, var: pd.DataFrame, source: str) -> AnnData:

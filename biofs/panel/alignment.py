@@ -17,7 +17,7 @@ from biofs.outcomes.survival import ANSWERS
 from biofs.panel.guards import FEATURES_TO_TELL_SCALE
 from biofs.panel.schema import PanelFile
 from biofs.scales import Level, Transform
-from biofs.scales.detection import some_rows
+from biofs.scales.logs import some_rows
 from biofs.study import Request
 from biofs.study.matching import match_features
 from biofs.study.scale import read_scale, scale_name

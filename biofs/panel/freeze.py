@@ -16,7 +16,7 @@ from biofs.kernels.dense import dense_columns
 from biofs.outcomes import Outcome
 from biofs.outcomes.model import LinearModel
 from biofs.panel.absence import outer_parts, redundancy
-from biofs.panel.frozen_scale import freeze_transform
+from biofs.panel.frozen_scale import freeze_scale
 from biofs.panel.hazard import baseline_of
 from biofs.panel.recognition import remember
 from biofs.panel.schema import FORMAT_VERSION, CovariateTerms, FrozenOutcome, PanelFile, Term
@@ -37,10 +37,12 @@ def freeze(adata: AnnData, key: str | None) -> PanelFile:
     values = study.transformed(columns)
     model = model_of(run, study)
     standardised = model.scaling.apply(study.cohort.with_covariates(values))[:, : len(columns)]
-    symbols = get.markers(adata, key).get("symbol", {})
+    table = get.markers(adata, key)
+    symbols, blocks = table.get("symbol", {}), table.get("block", {})
     names = [*run.markers, *(name for covariate in study.covariates for name in covariate.inputs)]
     outcome, aim = study.cohort.outcome, run.evaluation and run.evaluation.aim
-    terms = iter(terms_of(model, names, [symbols.get(name) or None for name in run.markers], values, outcome))
+    details = [{"symbol": symbols.get(name) or None, "block": blocks.get(name)} for name in run.markers]
+    terms = iter(terms_of(model, names, details, values, outcome))
     return PanelFile(
         format="biofs panel",
         format_version=FORMAT_VERSION,
@@ -56,7 +58,7 @@ def freeze(adata: AnnData, key: str | None) -> PanelFile:
         ],
         intercept=model.intercept.tolist(),
         threshold=model.threshold,
-        transform=freeze_transform(transform, study.values, columns),
+        **freeze_scale(transform, study.values, columns),
         studies=list(run.settings.scales),
         baseline=baseline_of(outcome, cast(Floats, model.out_of_sample)),
         redundancy=redundancy(run.markers, values, list(outer_parts(run, study, values, model.penalty))),
@@ -64,6 +66,7 @@ def freeze(adata: AnnData, key: str | None) -> PanelFile:
             **{name: getattr(run, name) for name in ("method", "params", "seed", "n_samples", "n_features")},
             "outcome": run.description,
             "layer": run.settings.layer,
+            **({"blocks": run.settings.blocks} if run.settings.blocks else {}),
             "model": run.kind.model_label,
             "penalty": model.penalty,
             "calibrated": run.settings.calibrate,
@@ -76,18 +79,18 @@ def freeze(adata: AnnData, key: str | None) -> PanelFile:
 
 
 def terms_of(
-    model: LinearModel, names: list[str], symbols: Sequence[str | None], markers: Floats, outcome: Outcome
+    model: LinearModel, names: list[str], details: Sequence[dict[str, str | None]], markers: Floats, outcome: Outcome
 ) -> list[Term]:
-    """A term for each of the model's inputs. `symbols` and the transformed values are the markers', the first."""
+    """A term for each of the model's inputs. `details` and the transformed values are the markers', the first."""
     inputs = pd.DataFrame({"name": names, "low": model.low, "high": model.high} | asdict(model.scaling))
     terms = [
         each | {"coefficients": row.tolist()}
         for each, row in zip(inputs.to_dict("records"), model.coefficients, strict=True)
     ]
-    for term, symbol, values in zip(terms, symbols, markers.T, strict=False):
+    for term, own, values in zip(terms, details, markers.T, strict=False):
         # Gaps are left out, as they are from the reference samples that get aligned to these.
         classes = [values[(outcome.values == code) & ~np.isnan(values)] for code in range(len(class_counts(outcome)))]
-        term["symbol"] = symbol
+        term.update(own)
         term["class_means"] = [float(each.mean()) if len(each) else term["fill"] for each in classes]
         term["class_spreads"] = [float(each.std(ddof=1)) if len(each) > 1 else 0.0 for each in classes]
     return [Term(**term) for term in terms]

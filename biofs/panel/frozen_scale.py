@@ -1,6 +1,7 @@
 """A fitted transform to the part of a panel file that holds it, and back."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,9 @@ from biofs.base.types import Ints
 from biofs.panel.guards import ALIGN
 from biofs.panel.schema import FrozenGaps, FrozenLevel, FrozenTransform, Landmark
 from biofs.scales import TRANSFORMS, Gaps, Level, Transform
+from biofs.scales.blocks import PerBlock
 from biofs.scales.gaps import Seen
+from biofs.study.blocks import own_ids
 from biofs.study.matching import match_features
 from biofs.study.matrix import require_unique
 from biofs.study.values import Values
@@ -20,7 +23,18 @@ FEWEST_PRESENT = 0.7  # of the references. Tables of taxa leave out what a cohor
 FEWEST_IN_TOTAL = 0.95  # a total, unlike a median ratio, falls with each one that is absent
 
 
-def freeze_transform(transform: Transform, values: Values, markers: Ints) -> FrozenTransform:
+def freeze_scale(transform: Transform, values: Values, markers: Ints) -> dict[str, Any]:
+    """The fields `transform` and `blocks` of a panel file. It holds only the blocks that have markers."""
+    if not values.blocks:
+        return {"transform": _frozen(transform, values, markers), "blocks": {}}
+    parts, blocks = transform.parts if isinstance(transform, PerBlock) else [Transform()] * len(values.blocks), {}
+    for (name, (_, columns, own)), part in zip(values.parts.items(), parts, strict=True):
+        if len(used := columns.searchsorted(markers[np.isin(markers, columns)])):
+            blocks[name] = _frozen(part or Transform(), replace(own, features=own_ids(own.features, name)), used)
+    return {"transform": FrozenTransform(name="none", detected="none", references=[]), "blocks": blocks}
+
+
+def _frozen(transform: Transform, values: Values, markers: Ints) -> FrozenTransform:
     features = values.features
     gaps, level = transform.gaps, transform.level
     used = np.asarray(pd.unique(np.concatenate([markers, level.references if level else markers])), dtype=np.intp)

@@ -1,5 +1,6 @@
 """Finding a panel's markers in a new cohort, and bringing their values to its scale."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypedDict
@@ -14,6 +15,7 @@ from biofs.kernels.dense import column_means, dense_columns, tally
 from biofs.panel import guards
 from biofs.panel.absence import cost_sentence, without
 from biofs.panel.alignment import Anchor, own_studies, own_transform
+from biofs.panel.assays import Assay, assays_of
 from biofs.panel.frozen_scale import thaw_transform
 from biofs.panel.schema import PanelFile
 from biofs.scales import Transform
@@ -68,6 +70,7 @@ class Located:
     layer: str | None
     match: Match
     present: Bools
+    assays: Sequence[Assay] = ()
 
     @property
     def file(self) -> PanelFile:
@@ -121,17 +124,30 @@ def locate(file: PanelFile, adata: AnnData, asked: Scoring) -> Located:
     trained_on, names = file.provenance.get("layer"), [term.name for term in file.markers]
     layer = asked.layer or (trained_on if trained_on in list(adata.layers) else None)
     X = load_matrix(adata, layer)
-    match = match_features(adata.var, names, [term.symbol for term in file.markers], partial(column_means, X))
-    present = match.positions >= 0
-    if not asked.aligns:
-        _require_same_platform(adata, match, asked.check_scale)
+    assays = assays_of(file, adata, X)
+    positions, rules = np.full(len(names), -1), np.full(len(names), "", dtype=object)
+    fitting: dict[int, Ints] = {}
+    for assay in (each for each in assays if len(each.columns)):
+        ids, symbols = [term.name for term in assay.file.markers], [term.symbol for term in assay.file.markers]
+        own = match_features(assay.adata.var, ids, symbols, partial(column_means, assay.matrix(X)))
+        if not asked.aligns:
+            _require_same_platform(assay.adata, own, asked.check_scale)
+        positions[assay.markers] = np.where(own.positions >= 0, assay.columns[own.positions], -1)
+        rules[assay.markers] = own.rules
+        fitting |= {int(assay.markers[at]): assay.columns[each] for at, each in own.fitting.items()}
+    match, present = Match(pd.Index(names, dtype=object), positions, rules.tolist(), fitting), positions >= 0
     if not present.all() and not (asked.allow_absent and present.any()):
-        symbols = "Features are found by id or by gene symbol, so check that both have them (platform=, --platform)."
+        advice = "Features are found by id or by gene symbol, so check that both have them (platform=, --platform)."
+        lack = ""
+        if blocks := [each.name for each in assays if each.name and not present[each.markers].any()]:
+            lack = f"the block{'s' * (len(blocks) > 1)} {listing(blocks)}, and so "
+            advice = "Give each assay under the name that the panel knows it by, with bf.pp.stack (--block NAME=FILE)."
         raise InputError(
-            f"The data lack {len(match.absent):,} of the panel's {len(names):,} markers: {listing(match.absent, 20)}.",
-            f"{ON_THE_REST} {cost_sentence(file, present)}" if present.any() else symbols,
+            f"The data lack {lack}{len(match.absent):,} of the panel's {len(names):,} markers: "
+            f"{listing(match.absent, 20)}.",
+            f"{ON_THE_REST} {cost_sentence(file, present)}" if present.any() else advice,
         )
-    return Located(file, X, layer, match, present)
+    return Located(file, X, layer, match, present, assays)
 
 
 def _require_same_platform(adata: AnnData, match: Match, check_scale: bool) -> None:
@@ -148,11 +164,12 @@ def _require_same_platform(adata: AnnData, match: Match, check_scale: bool) -> N
 
 def measure(located: Located, adata: AnnData, asked: Scoring) -> tuple[Located, Measured]:
     """The markers' values. One that has none to speak of is absent too, so the markers in use are returned as well."""
-    measured = (_aligned if asked.aligns else _replayed)(located, adata, asked)
+    measured = (_by_block if located.whole.blocks else _aligned if asked.aligns else _replayed)(located, adata, asked)
     values = measured.values
     # One patient's gap can be filled; a marker that nobody has was not measured.
     is_blank = np.isnan(values).all(axis=0) & (len(values) > 1)
     if not is_blank.any():
+        _refuse_empty(adata.obs_names[np.isnan(values).all(axis=1) & bool(values.shape[1])])
         return located, measured
     names = listing(np.array([term.name for term in located.file.markers], dtype=object)[is_blank])
     if not asked.allow_absent or is_blank.all():
@@ -161,6 +178,31 @@ def measure(located: Located, adata: AnnData, asked: Scoring) -> tuple[Located, 
     present = located.present.copy()
     present[present] = ~is_blank
     return measure(replace(located, present=present), adata, asked)
+
+
+def _by_block(located: Located, adata: AnnData, asked: Scoring) -> Measured:
+    values, found, caveats = np.full((adata.n_obs, len(located.present)), np.nan), {}, []
+    for assay in located.assays:
+        if not len(markers := assay.markers[present := located.present[assay.markers]]):
+            continue
+        terms = [term for term, is_present in zip(assay.file.markers, present, strict=True) if is_present]
+        match = replace(located.match, positions=assay.columns.searchsorted(located.match.positions[markers]))
+        file = assay.file.model_copy(update={"markers": terms})
+        own = Located(file, assay.matrix(located.X), located.layer, match, np.ones(len(terms), dtype=bool))
+        try:
+            found[assay.name] = (_aligned if asked.aligns else _replayed)(own, assay.adata, asked)
+        except InputError as error:
+            raise InputError(f"In the block {assay.name!r}: {error}") from None
+        values[np.ix_(assay.rows, markers)] = found[assay.name].values
+        if lacking := adata.n_obs - len(assay.rows):
+            caveats.append(f"{lacking:,} samples lack the block {assay.name!r}, and get its markers' training median.")
+    return Measured(
+        values[:, located.present],
+        next((f"in the block {name!r}, {each.fault}" for name, each in found.items() if each.fault), ""),
+        list(dict.fromkeys([*(text for each in found.values() for text in each.caveats), *caveats])),
+        [f"{name!r}: {note}" for name, each in found.items() for note in each.notes],
+        all(each.is_evened for each in found.values()),
+    )
 
 
 def _replayed(located: Located, adata: AnnData, asked: Scoring) -> Measured:
@@ -205,9 +247,13 @@ def _transformed(transform: Transform, X: Matrix, columns: Ints, everything: Mat
     values = dense_columns(transform.apply(X, columns), slice(None))
     # Markers that were all undetected are a result, in a sample that has other values.
     is_blank = (tally(everything, 1)[1] == everything.shape[1]) & (everything.shape[1] > 1 or transform.gaps is None)
-    if (empty := is_blank | np.isnan(transform.sizes(X)) | (np.isnan(values).all(axis=1) & bool(len(columns)))).any():
+    _refuse_empty(names[is_blank | np.isnan(transform.sizes(X))])
+    return values
+
+
+def _refuse_empty(names: pd.Index) -> None:
+    if len(names):
         raise InputError(
-            f"The samples {listing(names[empty])} have no values for the panel's markers or reference "
+            f"The samples {listing(names)} have no values for the panel's markers or reference "
             "features, so they cannot be scored. Leave them out."
         )
-    return values

@@ -68,6 +68,12 @@ class Panel:
         return [term.name for term in self.contents.markers]
 
     @property
+    def blocks(self) -> dict[str, list[str]]:
+        """The markers of each block that the panel needs; empty if it was trained on one assay."""
+        terms = self.contents.markers
+        return {name: own for name in self.contents.blocks if (own := [t.name for t in terms if t.block == name])}
+
+    @property
     def kind(self) -> type[Outcome]:
         return KINDS[self.contents.outcome.kind]
 
@@ -144,6 +150,4 @@ class Panel:
         asked, others = parted(options, CohortOptions)
         if asked.align_on is not None:
             raise InputError("Recalibration learns the mix of cases from the outcomes. Use align=True (--align) alone.")
-        return type(self)(
-            recalibrate(score(self.contents, adata, asked), adata, outcome, whole("rng", rng, 0), **others)
-        )
+        return type(self)(recalibrate(score(self.contents, adata, asked), outcome, whole("rng", rng, 0), **others))

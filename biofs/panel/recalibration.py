@@ -5,7 +5,6 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
 
 from biofs.base.errors import InputError, listing
 from biofs.base.options import stream
@@ -21,14 +20,16 @@ from biofs.outcomes.model import BATCH_PENALTY, LinearModel, quick_model
 from biofs.panel.absence import centred_parts, redundancy
 from biofs.panel.alignment import own_studies, own_transform
 from biofs.panel.freeze import class_counts, terms_of
-from biofs.panel.frozen_scale import freeze_transform
+from biofs.panel.frozen_scale import freeze_scale
 from biofs.panel.hazard import baseline_of
+from biofs.panel.measuring import Located
 from biofs.panel.recognition import joined, remember
 from biofs.panel.schema import FORMAT_VERSION, PanelFile
 from biofs.panel.scoring import Scores, model_of
 from biofs.panel.validation import read_cohort
 from biofs.record.types import status_of
 from biofs.scales import Transform
+from biofs.scales.blocks import PerBlock, columns_of_block, measured_rows
 from biofs.study.matching import gene_names
 from biofs.study.settings import Names
 from biofs.study.values import Values
@@ -81,7 +82,6 @@ def _moved(model: LinearModel, own: Scaling) -> LinearModel:
 
 def recalibrate(
     scores: Scores,
-    adata: AnnData,
     outcome: Names,
     seed: int,
     *,
@@ -89,11 +89,11 @@ def recalibrate(
     sensitivity: float | None = None,
     **reading: Any,
 ) -> PanelFile:
-    located, asked = scores.located, scores.asked
+    located, asked, adata = scores.located, scores.asked, scores.adata
     file, k = located.file, len(located.positions)
     if aim := Aim.of(specificity, sensitivity) or Aim.of(*map(file.provenance.get, RATES)):
         require_two_classes(KINDS[file.outcome.kind], "a threshold")
-    design, targets, _ = read_cohort(scores, adata, outcome, **reading)
+    design, targets, _ = read_cohort(scores, outcome, **reading)
     cohort, settings = cast(Cohort, design.cohort), replace(design.settings, global_change=False)
     if len(targets) < len(file.outcome.targets):
         raise InputError(f"Recalibration needs samples of every class: {listing(file.outcome.targets)}.")
@@ -109,20 +109,21 @@ def recalibrate(
     rows = adata.obs_names.get_indexer(design.obs.index)
     X, inputs = located.X[rows], scores.inputs[rows]
     cohort = replace(cohort, covariates=inputs[:, k:] if file.covariates else None)
-    own = own_transform(file, own_studies(adata)[0][1], X, located.layer, asked.transform) if asked.aligns else None
+    own = _own_transform(located, X, asked.transform) if asked.aligns else None
     local = Local(model_of(file), cohort, inputs[:, :k], X, located.positions, own, aim)
     figures, held_out = _cross_validated(local, seed)
     model, values, transform = local.fit(np.arange(len(rows)))
     names, symbols = [term.name for term in file.markers], [term.symbol for term in file.markers]
-    frozen = file.transform
+    frozen = {}
     if transform:
         names = [str(name) for name in adata.var_names[located.positions]]
         symbols = [
             gene if gene and gene != name else None
             for gene, name in zip(gene_names(adata.var)[located.positions], names, strict=True)
         ]
-        frozen = freeze_transform(transform, Values(X, adata.var_names), located.positions)
-    terms = iter(terms_of(model, [*names, *(term.name for term in file.terms[k:])], symbols, values, cohort.outcome))
+        frozen = freeze_scale(transform, Values(X, adata.var_names, _members(located)), located.positions)
+    details = [{"symbol": symbol, "block": term.block} for symbol, term in zip(symbols, file.markers, strict=True)]
+    terms = iter(terms_of(model, [*names, *(term.name for term in file.terms[k:])], details, values, cohort.outcome))
     status, inputs = status_of(figures, model.kind), cohort.with_covariates(values)
     seen = remember(
         design.obs, settings.groups, dense_columns(X, located.positions), model.scaling.apply(inputs)[:, :k]
@@ -152,7 +153,7 @@ def recalibrate(
         ],
         "intercept": model.intercept.tolist(),
         "threshold": model.threshold,
-        "transform": frozen,
+        **frozen,
         "studies": [],
         "baseline": baseline_of(cohort.outcome, model.predict(inputs)),
         "redundancy": redundancy(names, values, held_out),
@@ -162,6 +163,20 @@ def recalibrate(
         "training": joined(file.training, seen),
     }
     return PanelFile.model_validate(file.model_copy(update=changes).model_dump())
+
+
+def _members(located: Located) -> dict[str, Ints]:
+    return {each.name: each.columns for each in located.assays if each.name and len(each.columns)}
+
+
+def _own_transform(located: Located, X: Matrix, asked: str) -> Transform:
+    """The unfitted transform that suits the local cohort, whose values are `X`."""
+    parts = []
+    for assay in (each for each in located.assays if len(each.columns)):
+        block = columns_of_block(X, assay.columns)
+        own = block[measured_rows(block)] if assay.name else X
+        parts.append(own_transform(assay.file, own_studies(assay.adata)[0][1], own, located.layer, asked))
+    return PerBlock(parts=tuple(parts), members=tuple(members.values())) if (members := _members(located)) else parts[0]
 
 
 def _cross_validated(local: Local, seed: int) -> tuple[dict[str, Any], list[Floats]]:

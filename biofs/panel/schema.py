@@ -23,6 +23,7 @@ class Term(Strict):
 
     name: str
     symbol: str | None = None
+    block: str | None = None
     fill: Number
     low: Number
     high: Number
@@ -77,6 +78,16 @@ class FrozenTransform(Strict):
     gaps: FrozenGaps | None = None
     level: FrozenLevel | None = None
     landmarks: dict[str, Landmark] = {}  # they check a new cohort's scale if it has them, and are never needed
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if not {self.name, self.detected} <= set(TRANSFORMS):
+            raise ValueError("the transform is unknown")
+        if self.name == "counts" and not self.references:
+            raise ValueError("counts need references")
+        if self.library is None and len(self.levels) != len(self.references):
+            raise ValueError("each reference needs a level")
+        return self
 
 
 class FrozenOutcome(Strict):
@@ -135,6 +146,7 @@ class PanelFile(Strict):
     intercept: list[Number]
     threshold: Number | None
     transform: FrozenTransform
+    blocks: dict[str, FrozenTransform] = {}  # those of the markers, in place of `transform` and by their own ids
     studies: list[str] = []  # if it was trained on several, each was standardised by itself, and so must new data be
     baseline: Baseline | None = None  # for survival
     redundancy: Redundancy | None = None
@@ -147,9 +159,9 @@ class PanelFile(Strict):
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
-        outcome, transform = self.outcome, self.transform
-        if (kind := KINDS.get(outcome.kind)) is None or not {transform.name, transform.detected} <= set(TRANSFORMS):
-            raise ValueError("the kind of outcome or the transform is unknown")
+        outcome = self.outcome
+        if (kind := KINDS.get(outcome.kind)) is None:
+            raise ValueError("the kind of outcome is unknown")
         n_targets = len(kind(np.empty(0), tuple(outcome.names)).target_names)
         faults = {
             "a term's low is above its high": any(term.low > term.high for term in self.terms),
@@ -169,9 +181,9 @@ class PanelFile(Strict):
             "a covariate's terms do not match its levels": any(
                 len(each.terms) != (1 if each.levels is None else len(each.levels) - 1) for each in self.covariates
             ),
-            "counts need references": transform.name == "counts" and not transform.references,
-            "each reference needs a level": transform.library is None
-            and len(transform.levels) != len(transform.references),
+            "a marker's block has no transform": any(
+                term.block not in (self.blocks or [None]) for term in self.markers
+            ),
         }
         for fault, found in faults.items():
             if found:

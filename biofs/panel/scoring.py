@@ -38,6 +38,7 @@ class Predictions(NamedTuple):
 @dataclass(frozen=True)
 class Scores:
     table: pd.DataFrame  # as `Panel.predict` returns it
+    adata: AnnData  # the samples that were scored
     predictions: Predictions
     asked: Scoring
     located: Located
@@ -53,10 +54,20 @@ class Scores:
 
 
 def score(whole: PanelFile, adata: AnnData, asked: Scoring) -> Scores:
-    located, measured = measure(locate(whole, adata, asked), adata, asked)
+    located, left_out = locate(whole, adata, asked), []
+    rows = np.unique(
+        np.concatenate(
+            [each.rows for each in located.assays if located.present[each.markers].any()] or [np.arange(adata.n_obs)]
+        )
+    )
+    if len(rows) < adata.n_obs:
+        names = listing(adata.obs_names.delete(rows), 3)
+        left_out.append(f"Left out {adata.n_obs - len(rows):,} samples that have none of the panel's blocks: {names}.")
+        located = locate(whole, adata := adata[rows], asked)
+    located, measured = measure(located, adata, asked)
     file, model, k = located.file, model_of(located.file), len(located.positions)
     covariates, fault = _covariates(file, adata.obs)
-    caveats, inputs = [*measured.caveats, *located.caveats()], np.hstack([measured.values, *covariates])
+    caveats, inputs = [*left_out, *measured.caveats, *located.caveats()], np.hstack([measured.values, *covariates])
     if asked.check_scale:
         guards.refuse(measured.fault)
         guards.refuse(fault, can_align=False)
@@ -79,7 +90,9 @@ def score(whole: PanelFile, adata: AnnData, asked: Scoring) -> Scores:
     }
     _announce(whole, table)
     alone = model.predict(np.where(np.arange(inputs.shape[1]) < k, model.scaling.mean, inputs))
-    return Scores(table, Predictions(predictions, alone, inputs[:, k:]), asked, located, inputs, measured.is_evened)
+    return Scores(
+        table, adata, Predictions(predictions, alone, inputs[:, k:]), asked, located, inputs, measured.is_evened
+    )
 
 
 def own_status(file: PanelFile) -> Status | None:

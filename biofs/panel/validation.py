@@ -84,16 +84,17 @@ def parted(options: Mapping[str, Any], allowed: type = ValidationOptions) -> tup
 
 def assess(file: PanelFile, adata: AnnData, outcome: Names, **options: Unpack[ValidationOptions]) -> Validation:
     asked, others = parted(options)
-    return validate(score(file, adata, asked), adata, outcome, **others)
+    return validate(score(file, adata, asked), outcome, **others)
 
 
-def read_cohort(scores: Scores, adata: AnnData, outcome: Names, **reading: Any) -> tuple[Design, list[int], list[str]]:
+def read_cohort(scores: Scores, outcome: Names, **reading: Any) -> tuple[Design, list[int], list[str]]:
     """The design of the samples that are new to the panel, which of its targets occur there, and a note on that.
 
     It is read as a run's is, so that the cohort's patients and batches earn no credit either.
     """
+    file, adata = scores.located.whole, scores.adata
     require_unique(adata.obs_names, "sample", "Give each sample its own name; a column named patient can link them.")
-    file, new = scores.located.whole, scores.new
+    new = scores.new
     request = Request(outcome or file.outcome.columns, layer=scores.located.layer, **reading, **AS_THEY_ARE)
     adata = adata if new.all() else adata[new]
     request, targets, notes = _shared_classes(file, adata.obs, request)
@@ -105,7 +106,6 @@ def read_cohort(scores: Scores, adata: AnnData, outcome: Names, **reading: Any) 
 
 def validate(
     scores: Scores,
-    adata: AnnData,
     outcome: Names,
     *,
     specificity: float | None = None,
@@ -118,7 +118,8 @@ def validate(
 ) -> Validation:
     file, scored, said = scores.located.whole, scores.predictions, scores.table.attrs
     questions = Questions(Aim.of(specificity, sensitivity), prevalence, subgroups)
-    design, targets, notes = read_cohort(scores, adata, outcome, **reading)
+    adata = scores.adata
+    design, targets, notes = read_cohort(scores, outcome, **reading)
     cohort, settings = cast(Cohort, design.cohort), replace(design.settings, global_change=global_change)
     cohort.require(2, "validate")
     rows, threshold = adata.obs_names.get_indexer(design.obs.index), file.threshold

@@ -1,4 +1,5 @@
 from ._associations import volcano as volcano
+from ._blocks import blocks as blocks
 from ._clinical import decision_curve as decision_curve
 from ._clinical import learning_curve as learning_curve
 from ._clinical import subgroups as subgroups

@@ -14,7 +14,8 @@ from matplotlib.figure import Figure
 
 from biofs.base.errors import InputError
 from biofs.base.files import PathLike, atomic
-from biofs.get import gene_symbols
+from biofs.get._record import identities
+from biofs.study.blocks import own_id
 
 Style: TypeAlias = dict[str, Any]  # options of an artist
 
@@ -99,11 +100,13 @@ def plain(text: object, longest: int = LONGEST_NAME) -> str:
 
 
 def feature_labels(adata: AnnData, features: Sequence[str]) -> list[str]:
-    """Each feature's id, after its gene symbol where it has one."""
-    return [
-        f"{plain(symbol, 16)} ({plain(feature, 18)})" if symbol else plain(feature)
-        for feature, symbol in zip(features, gene_symbols(adata, features), strict=True)
-    ]
+    """Each feature's id, after its block and its gene symbol where it has those."""
+    labels = []
+    for each in identities(adata, features):
+        name, symbol = own_id(each["feature"], block := each["block"]), each["symbol"]
+        text = f"{plain(symbol, 16)} ({plain(name, 18)})" if symbol else plain(name)
+        labels.append(f"{plain(block, 12)}: {text}" if block else text)
+    return labels
 
 
 def colour(position: int) -> str:

@@ -5,6 +5,7 @@ from biofs.pp.filters import filter_counts, filter_missing, filter_samples, wher
 from biofs.pp.pooling import pool
 from biofs.pp.probes import collapse_probes
 from biofs.pp.scales import log2, normalize_counts, transform
+from biofs.pp.stacking import stack, unstack
 
 __all__ = [
     "collapse_probes",
@@ -15,6 +16,8 @@ __all__ = [
     "normalize_counts",
     "pool",
     "pseudobulk",
+    "stack",
     "transform",
+    "unstack",
     "where",
 ]

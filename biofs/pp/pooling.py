@@ -16,6 +16,7 @@ from biofs.base.types import Ints, Matrix
 from biofs.kernels.dense import blocks, column_means, dense_columns
 from biofs.outcomes.columns import labels, spelt
 from biofs.study.annotation import column_name
+from biofs.study.blocks import BLOCK, STACKED, block_column, blocks_in, own_id
 from biofs.study.matching import Match, gene_names, match_features
 from biofs.study.matrix import DECLARED, load_matrix, require_anndata
 from biofs.study.scale import scale_name
@@ -68,7 +69,7 @@ def pool(
         raise InputError(f"No study has the layer {layer!r}. Leave out layer=.")
     matrices = {name: load_matrix(adata, layers[name]) for name, adata in studies.items()}
     declared = {name: _declarations(adata, layers[name], matrices[name]) for name, adata in studies.items()}
-    are_taxa = all(each[DECLARED] == "proportions" for each in declared.values())
+    are_taxa = all(each.get(DECLARED) == "proportions" for each in declared.values())
     var, matches = _features(studies, matrices, are_taxa)
     require_memory(4 * len(obs) * len(var), "Pooling")
     X, start = np.zeros((len(obs), len(var)), dtype=np.float32), 0
@@ -83,7 +84,13 @@ def pool(
 
 def _declarations(adata: AnnData, layer: str | None, X: Matrix) -> dict[str, str]:
     """The scale is told here, from all of a study's features: the shared ones may no longer sum to 1."""
-    own = {key: str(adata.uns[key]) for key in ("biofs_missing", "biofs_assay") if key in adata.uns and layer is None}
+    own = {
+        key: str(adata.uns[key])
+        for key in ("biofs_missing", "biofs_assay", STACKED)
+        if key in adata.uns and layer is None
+    }
+    if blocks_in(adata, X, block_column(adata.var), may_split=True):  # a run tells each one's scale
+        return own
     return own | {DECLARED: scale_name(adata, "auto", layer, Values(X, adata.var_names))}
 
 
@@ -93,7 +100,14 @@ def _features(
     """The pooled `var`, and where each study has its features (-1 where it lacks one)."""
     every, first = [adata.var for adata in studies.values()], next(iter(studies.values())).var
 
+    is_stacked = block_column(first) is not None
+
     def matched(names: pd.Index, symbols: Sequence[str] | None) -> dict[str, Match]:
+        if is_stacked:  # a gene's protein must not stand for its transcript
+            return {
+                name: match_features(_in_blocks(each.var), _in_blocks(first).index.tolist())
+                for name, each in studies.items()
+            }
         means = {name: partial(column_means, X) for name, X in matrices.items()}
         return {name: match_features(each.var, names.tolist(), symbols, means[name]) for name, each in studies.items()}
 
@@ -101,10 +115,10 @@ def _features(
         names = reduce(lambda known, var: known.append(_unmatched(known, var)), every[1:], first.index.unique())
         var, matches = pd.DataFrame(index=names), matched(names, None)
     else:
-        var = first.loc[~first.index.duplicated(), first.columns.intersection(["symbol"])]
+        var = first.loc[~first.index.duplicated(), first.columns.intersection(["symbol", BLOCK])]
         matches = matched(var.index, gene_names(var).tolist() if "symbol" in var else None)
         rules = [rule for match in matches.values() for rule in match.rules if rule]
-        if 10 * sum(rule.endswith("id") for rule in rules) < 9 * len(rules):  # several platforms
+        if 10 * sum(rule.endswith("id") for rule in rules) < 9 * len(rules) and not is_stacked:  # several platforms
             genes = gene_names(first).unique().drop("", errors="ignore")
             var, matches = pd.DataFrame({"symbol": genes}, index=genes), matched(genes, None)
     for name, match in matches.items():
@@ -119,6 +133,11 @@ def _features(
     kept = shared | are_taxa
     log.info("Pooled %d studies on %s features.", len(studies), f"{kept.sum():,}")
     return var[kept].copy(), {name: match.positions[kept] for name, match in matches.items()}
+
+
+def _in_blocks(var: pd.DataFrame) -> pd.DataFrame:
+    blocks = var[BLOCK].astype(str) if BLOCK in var else [""] * len(var)
+    return pd.DataFrame(index=[f"{block}:{own_id(name, block)}" for name, block in zip(var.index, blocks, strict=True)])
 
 
 def _unmatched(known: pd.Index, var: pd.DataFrame) -> pd.Index:

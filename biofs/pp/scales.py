@@ -7,12 +7,14 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from biofs.base.errors import InputError
+from biofs.base.errors import InputError, listing
 from biofs.base.options import as_list
 from biofs.base.types import Matrix
 from biofs.kernels.dense import row_blocks
 from biofs.pp.shared import editable
 from biofs.scales import TRANSFORMS, detect_transform
+from biofs.study import Request
+from biofs.study.blocks import block_column, blocks_in, read_transform
 from biofs.study.matrix import DECLARED, feature_positions, load_matrix
 from biofs.study.scale import scale_name
 from biofs.study.values import Values
@@ -84,7 +86,16 @@ def _apply(
 ) -> AnnData | None:
     adata = editable(adata, copy)
     X, declared = load_matrix(adata, layer), adata.uns.get(DECLARED) if layer is None else None
-    if name == "auto":
+    blocks = blocks_in(adata, X, block_column(adata.var), may_split=True)
+    if blocks and name != "auto":
+        raise InputError(
+            f"These data hold blocks on scales of their own ({listing(blocks)}), which one transform would spoil.",
+            "Transform that block before stacking it, or use bf.pp.transform.",
+        )
+    if blocks:
+        asked, name = Request(layer=layer, gaps="random"), "blocks"
+        unfitted = read_transform(adata, asked, Values(X, adata.var_names, blocks), None)[0]
+    elif name == "auto":
         name = scale_name(adata, name, layer, Values(X, adata.var_names))
     elif declared == "none" and detect_transform(X) == "none":
         raise InputError(
@@ -100,7 +111,7 @@ def _apply(
             "Name another layer with keep=, or discard them with keep=None."
         )
     names = [str(each) for each in as_list(references)]
-    learnt = TRANSFORMS[name](feature_positions(adata.var, names)).fit(X)
+    learnt = (unfitted if blocks else TRANSFORMS[name](feature_positions(adata.var, names))).fit(X)
     source, result = adata.X if layer is None else adata.layers[layer], learnt.apply(X)
     if sparse.issparse(source):
         result = type(source)(result)

@@ -14,6 +14,7 @@ from biofs import get, pl
 from biofs.tl._associations import flaws
 
 CAPTIONS = {
+    "blocks": "The score of each block alone, and of the others without it, beside that of all the blocks together.",
     "studies": "Each study is scored by a panel that was chosen and fitted on the others. The open circle is what "
     "cross-validation in that study alone would have claimed.",
     "study_effects": "A marker that travels has the same sign in every study. I² is the share of the variation in its "
@@ -75,6 +76,7 @@ def figures(adata: AnnData, key: str | None) -> dict[str, list[Image]]:
         "markers": ["markers", *["stability"] * bool(found)] if run.markers else [],
         "associations": [] if flaws(run.settings) else ["volcano"],
         "studies": ["studies"] * ("studies" in tables) + ["study_effects"] * bool(run.settings.studies and run.markers),
+        "blocks": ["blocks"] * ("blocks" in tables),
         "operating": ["decision_curve"] * ("calibration" in run.curves and run.status == "signal"),
         "learning": ["learning_curve"] * run.has_learning_curve,
         "selection": run.account.figures(),

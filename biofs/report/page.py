@@ -77,7 +77,8 @@ def write_report(
     page = template("report.html.jinja").render(
         run=run,
         method=run.label,
-        transform=TRANSFORMS[run.settings.transform],
+        transforms=TRANSFORMS,
+        blocks=get.blocks(adata, key).reset_index().to_dict("records") if run.settings.blocks else [],
         removed=REMOVED,
         statistics=run.shown_statistics,
         verdict=verdict,

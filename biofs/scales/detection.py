@@ -3,9 +3,10 @@
 import numpy as np
 
 from biofs.base.types import Floats, Matrix
-from biofs.kernels.dense import BLOCK_VALUES, dense_columns, stored_values
+from biofs.kernels.dense import stored_values
 from biofs.scales.bounded import LAST_CYCLE
 from biofs.scales.gaps import SURE_TREND, Seen
+from biofs.scales.logs import power_of_ten, some_rows
 
 LEAST_WHOLE = 0.3  # intensities with one decimal are whole a tenth of the time
 LARGEST_LOG = 64
@@ -17,11 +18,6 @@ WIDEST_PANEL = 2000  # features; in anything wider, small values are weakly expr
 def is_whole(X: Matrix) -> bool:
     """Whether every known value is a whole number from 0 up."""
     return not any(((part < 0) | (part > np.floor(part))).any() for part in stored_values(X))
-
-
-def some_rows(X: Matrix) -> Floats:
-    """Evenly spaced samples, as many as fit in a dense block."""
-    return dense_columns(X[:: max(1, X.shape[0] * X.shape[1] // BLOCK_VALUES)], slice(None))
 
 
 def broad_kind(X: Matrix) -> str:
@@ -64,6 +60,22 @@ def detect_transform(X: Matrix) -> str:
     if _are_cycles(values):
         return "ct"
     return "concentrations" if _are_skewed(values) else "none"
+
+
+def detect_in_any_unit(X: Matrix) -> str:
+    """The same for one of several assays, whose unit must not matter: by the shape of the values, not by their size."""
+    name, values = detect_transform(X), some_rows(X)
+    if name in ("proportions", "beta", "ct") or (name == "none" and is_whole(X)):
+        return name
+    if (values < 0).any() or not len(positive := values[values > 0]):
+        return "none"
+    if name == "counts" and (positive <= 10).mean() > 0.005 and (is_whole(X) or _are_skewed(values)):
+        return name
+    if (values == 0).mean() > 0.5 and _are_shares(values / power_of_ten(np.median(np.nansum(values, axis=1)))):
+        return "proportions"
+    plain, logged = _skews(values)
+    is_unclear = np.isnan(plain) or is_whole(X) or (plain > 0.3 and abs(logged) < plain / 3)  # then size must tell
+    return "log" if _are_skewed(values) or (is_unclear and name != "none") else "none"
 
 
 def has_small_amounts(values: Floats) -> bool:
@@ -140,14 +152,19 @@ def _are_skewed(values: Floats) -> bool:
     middle, top = np.quantile(values[values > 0], [0.5, 0.99])
     if top > 30 * middle:
         return True
-    measured = _well_measured(values)
+    plain, logged = _skews(values)
+    return plain > 0.7 and abs(logged) < plain / 3
+
+
+def _skews(values: Floats) -> tuple[float, float]:
+    """A typical feature's skewness, as it is and logged; NaN if too few are well measured."""
+    measured = _well_measured(values := values[:, :: -(-values.shape[1] // WIDEST_PANEL)])
     if len(values) < 8 or measured.shape[1] < values.shape[1] / 2:
-        return False
+        return np.nan, np.nan
     # The weakest features of log(x + 1) are still nearly linear.
     means = np.nanmean(measured, axis=0)
     upper = measured[:, means >= np.median(means)]
-    plain, logged = _skewness(upper), _skewness(np.log(upper))
-    return plain > 0.7 and abs(logged) < plain / 3
+    return _skewness(upper), _skewness(np.log(upper))
 
 
 def _well_measured(values: Floats) -> Floats:

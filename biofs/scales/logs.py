@@ -8,10 +8,15 @@ import numpy as np
 from scipy import sparse
 
 from biofs.base.types import Floats, Ints, Matrix
-from biofs.kernels.dense import column_blocks, tally
+from biofs.kernels.dense import BLOCK_VALUES, column_blocks, dense_columns, tally
 from biofs.scales.base import Transform
 
 SMALLEST_SHARE = 1e-5  # about the least that shotgun and amplicon sequencing can tell from nothing
+
+
+def some_rows(X: Matrix) -> Floats:
+    """Evenly spaced samples, as many as fit in a dense block."""
+    return dense_columns(X[:: max(1, X.shape[0] * X.shape[1] // BLOCK_VALUES)], slice(None))
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,33 @@ class Proportions(Log2):
     def fit_scale(self, X: Matrix) -> Self:
         total = float(np.median(tally(X, 1)[0]))
         whole = min((1.0, 100.0, 1e6), key=lambda each: abs(np.log(max(total, 1e-9) / each)))
+        whole = power_of_ten(total) if total > 0.7 * power_of_ten(total) else whole
         return replace(self, units=np.full(X.shape[1], SMALLEST_SHARE * whole).tolist())
+
+
+def power_of_ten(total: float) -> float:
+    """The least one that shares with this total, give or take their rounding, could add up to."""
+    return float(10 ** np.ceil(np.log10(max(total, 1e-30) / 1.01)))
+
+
+@dataclass(frozen=True)
+class Log(Log2):
+    """What is added follows the values, so that their unit changes nothing."""
+
+    name = "log"
+    suits = "linear amounts"
+    action = "their log2 is taken, after adding a small part of the lowest ones"
+    paragraph = (
+        "Values were log2-transformed after adding half of their 5th percentile above 0 or, where none was 0, a "
+        "thousandth of the least."
+    )
+
+    def fit_scale(self, X: Matrix) -> Self:
+        values = some_rows(X)
+        if not len(positive := values[values > 0]):
+            return self
+        unit = np.quantile(positive, 0.05) / 2 if (values <= 0).any() else positive.min() / 1024
+        return replace(self, units=[max(float(unit), 1e-30)] * X.shape[1])
 
 
 @dataclass(frozen=True)

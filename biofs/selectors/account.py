@@ -103,6 +103,7 @@ class Account:
         present = np.zeros((len(names := names.unique()), len(steps)), dtype=bool)
         present[names.get_indexer(members["feature"]), steps.get_indexer(members["step"])] = True
         present[: len(self.run.markers) - len(self.run.chosen)] = True  # those that were included
+        present[names.isin(self.run.facts.get("for_blocks", ()))] = True
         return pd.DataFrame(present, index=names, columns=steps)
 
     def _extension(self) -> str:

@@ -18,6 +18,11 @@ def matching_columns(obs: pd.DataFrame, name: str) -> list[str]:
 
 def column_name(obs: pd.DataFrame, name: str) -> str:
     if len(matches := matching_columns(obs, name)) != 1:
+        if versions := [each for each in obs.columns if _folded(each).startswith(f"{_folded(name)}@")]:
+            raise InputError(
+                f"The blocks disagree on {name!r} for some samples, which may have been mixed up.",
+                f"Correct that, or name one of {listing(versions)}.",
+            )
         raise unknown("annotation column", name, obs.columns)
     return matches[0]
 

@@ -39,9 +39,7 @@ def find_batches(samples: Samples, people: Ints, given: Sequence[Source] = ()) -
     found, outcome = Batches(list(given)), samples.outcome
     units = {source: each for source, each in _units(samples, people) if each.is_measured or splits(each.codes, people)}
     if outcome is None:
-        return Batches(
-            [*dict.fromkeys([*given, *(source for source, each in units.items() if 3 * each.n_levels <= each.n_known)])]
-        )
+        return Batches([*dict.fromkeys([*given, *(source for source, each in units.items() if each.is_crowded)])])
     plain = Cohort(outcome, people)
     for source in sorted(units, key=lambda source: -explained(units[source], plain, 1.0)):
         column, before = units[source], samples.batch(found.adjusted)
@@ -50,7 +48,7 @@ def find_batches(samples: Samples, people: Ints, given: Sequence[Source] = ()) -
         cohort = Cohort(outcome, people, None, before)
         is_confounded = bool(explained(column, cohort, CONFOUNDED)) or _coincides(column, cohort)
         is_leaning = is_confounded or bool(explained(column, cohort, LEANING))
-        is_ordered = column.is_measured and (3 * column.n_levels > column.n_known or column.has_fractions)
+        is_ordered = column.is_measured and (not column.is_crowded or column.has_fractions)
         chosen = Source(source.column, "blocks") if is_ordered else source
         batch = np.asarray(samples.batch([*found.adjusted, chosen]))
         size, compared = len(batch) / (batch.max() + 1), varied_batches(outcome.values, batch).mean()
@@ -71,6 +69,14 @@ def find_batches(samples: Samples, people: Ints, given: Sequence[Source] = ()) -
     return found
 
 
+def lacking_blocks(samples: Samples, people: Ints) -> list[Source]:
+    """Which blocks a sample has counts as its batch, if that goes with the outcome at all."""
+    if samples.outcome is None:
+        return []
+    cohort, columns = Cohort(samples.outcome, people), (Column("", each) for each in samples.lacking)
+    return [Source(None, "lacking")] * any(explained(each, cohort, LEANING) for each in columns)
+
+
 def _units(samples: Samples, people: Ints) -> Iterator[tuple[Source, Column]]:
     """Columns that name a technical unit, and those whose confounded levels differ as batches do."""
     hidden = [Source(text, part) for text in samples.rich_texts for part in (*UNIT_PARTS, "ranges")] + [
@@ -89,12 +95,7 @@ def _units(samples: Samples, people: Ints) -> Iterator[tuple[Source, Column]]:
         if column.names_batches or (len(levels) > 1 and all(is_unit)):
             if _spell_classes(levels, column, samples):
                 continue
-            if (
-                source.part == "whole"
-                and source.column
-                and column.numbers is None
-                and 3 * column.n_levels > column.n_known
-            ):
+            if source.part == "whole" and source.column and column.numbers is None and not column.is_crowded:
                 dates = ordered(samples.obs[source.column])
                 column = column if np.isnan(dates).mean() > 0.5 else Column(column.name, column.codes, dates)
             yield source, column

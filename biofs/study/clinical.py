@@ -37,7 +37,7 @@ def clinical_columns(values: Values, outcome: Outcome | None, outcome_names: Seq
     names, p = values.features.astype(str).tolist(), len(values.features)
     if p < FEWEST_FEATURES:
         return np.empty(0, dtype=np.intp)
-    named, doubtful = _named(names, outcome_names)
+    named, doubtful = named_columns(names, outcome_names)
     controls = [at for at, name in enumerate(names) if name.startswith(CONTROLS)]
     named = np.union1d(named, np.array(controls if len(controls) <= MOST_SHARE * p else [], np.intp))
     leading = named[:0]
@@ -60,7 +60,7 @@ def clinical_columns(values: Values, outcome: Outcome | None, outcome_names: Seq
     return np.union1d(named, suspects[is_foreign] if is_foreign.sum() <= MOST_SHARE * p else named)
 
 
-def _named(names: list[str], outcome_names: Sequence[str]) -> tuple[Ints, Ints]:
+def named_columns(names: list[str], outcome_names: Sequence[str]) -> tuple[Ints, Ints]:
     """Those that are named like an endpoint or a score, or after the outcome; and those that hold such a word."""
     present = set(_TOKEN.findall(" ".join(names).casefold()))
     own = {word for name in outcome_names for word in _TOKEN.findall(name.casefold())} - OUTCOMES - FILLERS

@@ -66,7 +66,12 @@ class Column:
 
     @property
     def words(self) -> frozenset[str]:
-        return words(self.name)
+        return words(self.name.partition("@")[0])  # "run@rna" is one block's "run"
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether its values repeat, as batches do and a run order or a measurement does not."""
+        return 3 * self.n_levels <= self.n_known
 
     @property
     def is_measured(self) -> bool:

@@ -1,9 +1,8 @@
 """The one reading of a study's design. A run acts on it, and the check reports on it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,26 +14,23 @@ from biofs.base.options import as_list
 from biofs.base.types import Ints
 from biofs.evaluation.scope import Scope
 from biofs.kernels.dense import blanked, dense_columns
-from biofs.outcomes import Cohort, Outcome, parse_outcome
+from biofs.outcomes import Cohort, parse_outcome
 from biofs.outcomes.cohort import FEWEST_PEOPLE
 from biofs.outcomes.columns import spelt
 from biofs.scales import Transform
 from biofs.study.annotation import Covariate, column_name
-from biofs.study.batches import MOST_BATCHES, find_batches, inseparable
-from biofs.study.clinical import clinical_columns
+from biofs.study.blocks import block_notes, lacking, members_of, notes_on_scale, read_transform
 from biofs.study.columns import Column
 from biofs.study.copies import with_copies
-from biofs.study.leaks import filled_by_class, mixed_scales, outcome_in_features
+from biofs.study.grouping import shortage, with_sources
 from biofs.study.matrix import feature_positions, layer_names, load_matrix, require_anndata, require_unique
 from biofs.study.outcome import columns_of, outcome_table, resolved_outcome
 from biofs.study.pairing import PAIRED, read_pairing
-from biofs.study.patients import are_cells, find_patients
-from biofs.study.scale import read_scale, scale_notes
 from biofs.study.scope import read_lists
-from biofs.study.settings import PROBLEM, Finding, Request, Settings, Source, both
-from biofs.study.sources import Samples, splits
+from biofs.study.screening import screened
+from biofs.study.settings import PROBLEM, Finding, Request, Settings, both
+from biofs.study.sources import Samples
 from biofs.study.studies import (
-    each_study,
     read_scales,
     require_outcomes,
     require_shared_classes,
@@ -43,8 +39,6 @@ from biofs.study.studies import (
     study_notes,
 )
 from biofs.study.values import Values
-
-UNGROUPED = "Folds split them, so a model is tested on people that it was trained on, and the score comes out too high."
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,33 +107,31 @@ def read_design(adata: AnnData, asked: Request | Settings) -> Design:
         studies, settings = None, replace(settings, studies=None)
     elif outcome is not None:
         require_shared_classes(outcome, studies)
-    if values is not None and not is_stored:
-        settings = _with_clinical_columns(
-            replace(settings, **lists.settings), adata, values, outcome, studies, as_list(asked.references)
-        )
-        mixed = () if studies is not None else mixed_scales(values, obs.index)
-        settings = replace(settings, leaks=[*mixed, *settings.leaks])
+    if values is not None and isinstance(asked, Request):
+        settings, values = screened(replace(settings, **lists.settings), asked, adata, values, obs, outcome, studies)
+    elif values is not None and settings.blocks:
+        values = replace(values, blocks=_stored_blocks(adata, settings))
     if values is not None and settings.set_aside:
-        aside = np.flatnonzero(values.features.isin(settings.set_aside) & ~values.features.isin(obs.columns))
-        strays = pd.DataFrame(dense_columns(values.X, aside), obs.index, values.features[aside])
-        obs = obs.assign(**{str(name): each for name, each in strays.items() if _names_design(Column.of(each))})
-        values = Values(blanked(values.X, np.flatnonzero(values.features.isin(settings.set_aside))), values.features)
-    samples = Samples(obs.drop(columns=columns), outcome, values, settings.ungroup or ())
+        obs, values = _without_clinical_columns(obs, values, settings)
+    gaps = lacking(values, settings.used_blocks) if values else []
+    samples = Samples(obs.drop(columns=columns), outcome, values, settings.ungroup or (), lacking=gaps)
     if studies is not None and values is not None:
         pooled, scales = read_scales(adata, asked, values, outcome, studies)
         aligned = Values(pooled.fit(values.X).apply(values.X), values.features)
         samples, settings = replace(samples, values=aligned, studies=pooled.studies), replace(settings, scales=scales)
     if not is_stored:
-        settings = _with_sources(settings, samples) if len(obs) else replace(settings, groups=None, batch=None)
+        settings = with_sources(settings, samples) if len(obs) else replace(settings, groups=None, batch=None)
     patients, cohort = samples.people(settings.patient_ids) if settings.patient_ids else None, None
     if outcome is not None:
         encoded = np.hstack([each.encode(obs) for each in covariates]) if covariates else None
         cohort = Cohort(outcome, patients, encoded, samples.batch(settings.batch_ids)).with_fixed_spread()
-        faults += _shortage(cohort, samples, settings)[:1]
+        faults += shortage(cohort, samples, settings)[:1]
     if studies is None:
-        transform, scale = read_scale(adata, asked, values, None if faults else cohort)
+        transform, scale = read_transform(adata, asked, values, None if faults else cohort)
     else:
-        transform, scale = pooled, {} if is_stored else _asked_of_each(settings, asked)
+        transform, scale = pooled, {}
+    if isinstance(asked, Request) and (settings.studies or settings.blocks):
+        scale |= _asked_of_each(settings, asked)
     settings = replace(settings, kind=None if outcome is None else outcome.kind, **scale)
     settings = replace(settings, paired=read_pairing(asked.paired, cohort))
     if cohort is not None and samples.values is not None and settings.copies and not faults:
@@ -148,9 +140,42 @@ def read_design(adata: AnnData, asked: Request | Settings) -> Design:
             cohort = replace(cohort, groups=groups)
             with noting("too_few"):
                 cohort.require(FEWEST_PEOPLE, "cross-validate, with copies of a sample counted once")
-    parts = obs, samples, settings, patients, cohort, covariates, values, transform, lists.scope
+    parts = (
+        obs,
+        samples,
+        settings,
+        patients,
+        cohort,
+        covariates,
+        values,
+        transform,
+        _scope(lists.scope, settings, values),
+    )
     design = Design(adata, *parts, [], faults)
     return replace(design, notes=[*_notes(design), *lists.notes])
+
+
+def _stored_blocks(adata: AnnData, settings: Settings) -> dict[str, Ints]:
+    members = members_of(adata.var, str(settings.blocks)) if settings.blocks in adata.var else {}
+    if not members or not set(members) <= set(settings.block_names):
+        raise InputError(f"The blocks in var[{settings.blocks!r}] have changed since the run. Select again.")
+    return {name: members[name] for name in settings.block_names if name in members}
+
+
+def _without_clinical_columns(obs: pd.DataFrame, values: Values, settings: Settings) -> tuple[pd.DataFrame, Values]:
+    """They are blanked, and those that name patients or batches join the annotation."""
+    aside = values.features.isin(settings.set_aside)
+    new = np.flatnonzero(aside & ~values.features.isin(obs.columns))
+    strays = pd.DataFrame(dense_columns(values.X, new), obs.index, values.features[new])
+    obs = obs.assign(**{str(name): each for name, each in strays.items() if _names_design(Column.of(each))})
+    return obs, replace(values, X=blanked(values.X, np.flatnonzero(aside)))
+
+
+def _scope(lists: Scope, settings: Settings, values: Values | None) -> Scope:
+    if not (values and values.blocks):
+        return lists
+    budget = {name: count for name, count in (settings.budget or {}).items() if name in settings.used_blocks}
+    return replace(lists, blocks=values.blocks, budget=budget).among(settings.used_blocks, keeps_included=True)
 
 
 def _names_design(column: Column) -> bool:
@@ -184,136 +209,16 @@ def _spelt_out(adata: AnnData, asked: Request) -> Settings:
         references=None,
         calibrate=asked.calibrate,
         studies=study_column(adata, asked),
-        found=["studies"] * (asked.studies == "auto"),
+        found=[name for name in ("studies", "blocks") if getattr(asked, name) == "auto"],
         features=adata.var_names[feature_positions(adata.var, declared)].tolist() if declared else None,
     )
 
 
-def _with_clinical_columns(
-    settings: Settings,
-    adata: AnnData,
-    values: Values,
-    outcome: Outcome | None,
-    studies: pd.Categorical | None,
-    references: list[str],
-) -> Settings:
-    """Set those aside that look it. One that looks like any feature, and repeats the outcome, is a leak."""
-    declared = [*adata.uns.get("biofs_features", ()), *(settings.features or ()), *(settings.include or ())]
-    declared += references
-    parts = [(values, outcome)]
-    if studies is not None:
-        every = [rows for _, rows in each_study(studies)]
-        parts = [
-            (Values(values.X[rows], values.features), None if outcome is None else outcome.take(rows)) for rows in every
-        ]
-    foreign = np.unique(np.concatenate([clinical_columns(*part, settings.outcome) for part in parts]))
-    aside = values.features[foreign].difference(declared, sort=False)
-    harmless = values.features.isin([*declared, *aside, *(settings.exclude or ())])
-    harmless |= settings.candidates is not None and ~values.features.isin(settings.candidates)
-    leaks = [leak for part, own in parts if own is not None for leak in outcome_in_features(own, part, harmless)]
-    leaks += [leak for part, own in parts if own is not None for leak in filled_by_class(own, part)]
-    return replace(settings, set_aside=aside.tolist(), leaks=leaks[:1])
-
-
-def _asked_of_each(settings: Settings, asked: Request | Settings) -> dict[str, Any]:
-    """The options on scale as they were given. `Settings.scales` has what each study made of them."""
-    is_open = asked.transform == "auto"
+def _asked_of_each(settings: Settings, asked: Request) -> dict[str, Any]:
+    """The options on scale as they were given. The scales have what each study or block made of them."""
+    is_open = asked.transform == "auto" or isinstance(asked.transform, Mapping)
     given = {"gaps": asked.gaps, "global_change": asked.global_change, "references": as_list(asked.references) or None}
     return given | ({"found": [*settings.found, "transform"]} if is_open else {"transform": asked.transform or "none"})
-
-
-def _with_sources(settings: Settings, everything: Samples) -> Settings:
-    """Find patients and batches. Where the user named their own or none, keep what that leaves open."""
-    samples = replace(everything, obs=everything.obs.drop(columns=settings.covariates or []))
-    found = settings.found + [name for name in ("groups", "batch") if as_list(getattr(settings, name)) == ["auto"]]
-    studies = [Source(name) for name in as_list(settings.studies)]
-    patient_ids, leaks, waived = find_patients(samples, settings.copies), [], []
-    if "groups" not in found:
-        given = [Source(name, "id") for name in as_list(settings.groups)]
-        people = everything.people(given)
-        split = [source for source in patient_ids if splits(samples.people([source]), people)]
-        patient_ids, waived = given, [_split_patients(source, samples) for source in split[:1]]
-    people = everything.people(patient_ids)
-    batches = find_batches(samples, people, studies)
-    if "batch" in found:
-        batch_ids, leaks = batches.adjusted, batches.leaks
-        patient_ids = [*patient_ids, *batches.whole]
-    else:
-        batch_ids = list(dict.fromkeys([*studies, *map(Source, as_list(settings.batch))]))
-        batch = everything.batch(batch_ids)
-        is_open = [each for each in batches.confounded if batch is None or splits(batch, samples.people([each]))]
-        waived += [_unadjusted(source) for source in is_open]
-    if everything.fewest(people, everything.batch(batch_ids)) < FEWEST_PEOPLE <= everything.fewest(people):
-        batch_ids, leaks = [], [inseparable(batch_ids[0])]
-    if not patient_ids and are_cells(samples):
-        (leaks if "groups" in found else waived).append(_cells_without_donors(len(samples.obs)))
-    columns = [list(dict.fromkeys(filter(None, (each.column for each in ids)))) for ids in (patient_ids, batch_ids)]
-    return replace(
-        settings,
-        groups=next(iter(columns[0]), None),
-        batch=columns[1] or None,
-        patient_ids=patient_ids,
-        batch_ids=batch_ids,
-        found=found,
-        leaks=[*leaks, *settings.leaks],
-        waived=waived,
-    )
-
-
-def _split_patients(source: Source, samples: Samples) -> Finding:
-    n_people = samples.people([source]).max() + 1
-    finding = f"By {source}, the {len(samples.obs):,} samples come from {n_people:,} patients. {UNGROUPED}"
-    return Finding("split_patients", PROBLEM, finding, "If these are the same people, leave out groups= (--groups).")
-
-
-def _unadjusted(source: Source) -> Finding:
-    finding = (
-        f"What seems to be a batch, {source}, is confounded with the outcome. The run does not adjust for it, so "
-        "technical differences can pass for markers and raise the score."
-    )
-    return Finding("unadjusted_batch", PROBLEM, finding, "If it is technical, leave out batch= (--batch).")
-
-
-def _cells_without_donors(n: int) -> Finding:
-    finding = (
-        f"The {n:,} samples look like single cells, and no donor is known. Cells of one donor are alike, so a score "
-        "that treats them as independent is too high for any claim about people."
-    )
-    advice = (
-        "Name the donor with groups= (--groups), or use groups=None (--groups none) if the samples are independent."
-    )
-    return Finding("single_cells", PROBLEM, finding, advice)
-
-
-def _shortage(cohort: Cohort, samples: Samples, settings: Settings) -> list[Finding]:
-    """Why there are too few people to cross-validate, the most telling reason first."""
-    found = []
-    for source, (name, members) in product(settings.patient_ids, cohort.outcome.required_sets(None).items()):
-        ids = samples.ids(source)[members]
-        if len(ids) >= FEWEST_PEOPLE and ids.nunique(dropna=False) == 1 and ids.notna().all():
-            placeholder = str(samples.text(source.column)[members].iloc[0])
-            cause = f"All {len(ids):,} samples of {name} have the id {placeholder!r} in {source}."
-            advice = (
-                "If that is a placeholder and they are different people, "
-                f"ungroup them with ungroup={placeholder!r} (--ungroup {placeholder})."
-            )
-            found.append(Finding("placeholder_id", PROBLEM, cause, advice))
-    try:
-        replace(cohort, batch=None).require(FEWEST_PEOPLE, "cross-validate")
-    except InputError as error:
-        found.append(Finding("too_few", PROBLEM, error.cause, error.advice))
-        if len(settings.patient_ids) > 1 and samples.fewest(samples.people(settings.patient_ids[:1])) >= FEWEST_PEOPLE:
-            cause = (
-                f"{both(settings.patient_ids)} could each name the patient, and together they link too many samples."
-            )
-            advice = (
-                "Choose one with groups= (--groups), or groups=None (--groups none) if the samples are independent."
-            )
-            found.insert(-1, Finding("patient_columns", PROBLEM, cause, advice))
-    if cohort.batch is not None and cohort.batch.max() >= MOST_BATCHES:
-        cause = f"{both(settings.batch_ids)} has {cohort.batch.max() + 1:,} batches; the limit is {MOST_BATCHES}."
-        found.append(Finding("batch", PROBLEM, cause, "Merge them, or use batch=None (--batch none)."))
-    return found
 
 
 def cohort_notes(design: Design) -> Iterator[str]:
@@ -346,4 +251,6 @@ def _notes(design: Design) -> Iterator[str]:
             f"Set aside as clinical columns or controls, which are no markers: {listing(settings.set_aside)}. "
             "If one is a feature, name it in features= (--features)."
         )
-    yield from study_notes(settings) if settings.studies else scale_notes(settings)
+    if settings.blocks and design.values:
+        yield from block_notes(settings, design.values)
+    yield from study_notes(settings) if settings.studies else notes_on_scale(settings)

@@ -43,7 +43,7 @@ def associations(columns: list[Column], cohort: Cohort) -> list[Association]:
 def explained(column: Column, cohort: Cohort, level: float, least: float = 0.0) -> float:
     """The share of the outcome's variance within batches that a column explains; 0 if chance could, at this level."""
     # Numbers that name batches are labels, unless nearly every sample has its own, as in a run order.
-    by_rank = column.is_measured and not (column.names_batches and 3 * column.n_levels <= column.n_known)
+    by_rank = column.is_measured and not (column.names_batches and column.is_crowded)
     values = column.numbers if by_rank else np.where(column.codes < 0, np.nan, column.codes)
     table = pd.DataFrame(cohort.outcome.targets()).assign(value=pd.Series(values).rank() if by_rank else values)
     if cohort.batch is not None:
@@ -93,7 +93,7 @@ def resemble(codes: Ints, values: Values | None, outcome: Outcome | None) -> boo
         rows = rows[np.argsort(codes[rows], kind="stable")]
         each = max(10, MOST_PROFILES // (codes.max() + 1))
         rows = rows[pd.Series(rows).groupby(codes[rows]).cumcount().to_numpy() < each][:MOST_PROFILES]
-        values, outcome = Values(values.X[rows], values.features), None if outcome is None else outcome.take(rows)
+        values, outcome = values.take(rows), None if outcome is None else outcome.take(rows)
         size, codes, rows = len(codes) / (codes.max() + 1), codes[rows], np.arange(len(rows))
     else:
         size = len(rows) / (codes.max() + 1 or 1)

@@ -18,6 +18,7 @@ from biofs.outcomes import Cohort
 from biofs.outcomes.columns import labels
 from biofs.scales import Transform
 from biofs.study.annotation import column_name
+from biofs.study.blocks import BLOCK, SHOWN, block_labels
 from biofs.study.design import Design, read_design
 from biofs.study.matrix import fingerprint
 from biofs.study.outcome import columns_of
@@ -46,7 +47,15 @@ class Study(Design):
         used = [*(each for name in settings.outcome for each in columns_of(self.obs, name)), *as_list(settings.groups)]
         used += [*as_list(settings.covariates), *as_list(settings.batch)]
         annotation = pd.DataFrame({at: labels(self.obs[column_name(self.obs, name)]) for at, name in enumerate(used)})
-        return fingerprint(self.X, annotation, self.features)
+        names = self.features
+        if self.values.blocks:
+            names = names.astype(object) + " in " + np.asarray(block_labels(self.values), dtype=object)
+        return fingerprint(self.X, annotation, names)
+
+    def show_blocks(self) -> None:
+        """Leave a run's blocks in `var`, for its tables and plots, unless they are those of `pp.stack`."""
+        if self.settings.blocks not in (None, BLOCK):
+            self.adata.var[SHOWN] = block_labels(self.values)
 
     @cached_property
     def fitted_transform(self) -> Transform:

@@ -19,7 +19,8 @@ DECLARED = "biofs_transform"  # in `uns`: the transform that X needs
 
 def require_anndata(adata: Any) -> None:
     if not isinstance(adata, AnnData):
-        raise InputError(f"Expected an AnnData, not {type(adata).__name__}. Load the data with biofs.read.")
+        advice = "Join its assays with biofs.pp.stack." if hasattr(adata, "mod") else "Load the data with biofs.read."
+        raise InputError(f"Expected an AnnData, not {type(adata).__name__}. {advice}")
     if not (isinstance(adata.obs, pd.DataFrame) and isinstance(adata.var, pd.DataFrame)):
         raise InputError("This AnnData is lazy: its annotation is still on disk. Load it with .to_memory() first.")
 

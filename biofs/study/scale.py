@@ -1,6 +1,6 @@
 """Which transform a study's values get: their scale, the nature of their gaps, and what becomes of the level."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,8 @@ from biofs.base.options import as_list
 from biofs.kernels.dense import stored_values
 from biofs.outcomes import Cohort
 from biofs.scales import TRANSFORMS, Gaps, Level, Transform
-from biofs.scales.detection import has_small_amounts, some_rows, zeros_are_gaps
+from biofs.scales.detection import detect_in_any_unit, has_small_amounts, zeros_are_gaps
+from biofs.scales.logs import some_rows
 from biofs.study.level import Drift
 from biofs.study.matrix import DECLARED, feature_positions
 from biofs.study.settings import REMOVED, Request, Settings
@@ -32,14 +33,16 @@ LEVEL_NOTES = {
 
 
 def read_scale(
-    adata: AnnData, asked: Request | Settings, values: Values | None, cohort: Cohort | None
+    adata: AnnData, asked: Request | Settings, values: Values | None, cohort: Cohort | None, in_any_unit: bool = False
 ) -> tuple[Transform, dict[str, Any]]:
     """The unfitted transform, and the fields of `Settings` that make the same one again."""
     if isinstance(asked, Settings):
         fields = {name: getattr(asked, name) for name in FIELDS}
         return _built(adata, values, fields), fields
     references = [str(name) for name in as_list(asked.references)]
-    name = scale_name(adata, asked.transform, asked.layer, values, bool(references))
+    if isinstance(asked.transform, Mapping):
+        raise InputError("These data have no blocks, so they take one transform.", "Give just its name.")
+    name = scale_name(adata, asked.transform, asked.layer, values, bool(references), in_any_unit)
     if not references and asked.transform == "auto" and name in ("counts", "ct") and "reference" in adata.var:
         marked = adata.var["reference"]
         references = [str(each) for each in adata.var_names[marked]] if marked.dtype == bool else []
@@ -58,14 +61,22 @@ def read_scale(
 
 
 def scale_name(
-    adata: AnnData, asked: str | None, layer: str | None, values: Values | None, has_references: bool = False
+    adata: AnnData,
+    asked: str | None,
+    layer: str | None,
+    values: Values | None,
+    has_references: bool = False,
+    in_any_unit: bool = False,
 ) -> str:
     """The scale that was asked for; else the one that was declared, or that the values show."""
     name = asked or "none"
     if name == "auto":
-        name = (adata.uns.get(DECLARED) if layer is None else None) or (values.scale if values else "none")
+        name = adata.uns.get(DECLARED, "") if layer is None else ""
+        name = name or ("none" if not values else detect_in_any_unit(values.X) if in_any_unit else values.scale)
         if name == "log2" and has_references:
             name = "counts"  # the same logarithm, of each value over its sample's size
+        elif name in ("log2", "concentrations") and in_any_unit:
+            name = "log"
         elif name == "log2" and values and has_small_amounts(some_rows(values.X)):
             name = "concentrations"
     if name not in TRANSFORMS:
@@ -81,8 +92,9 @@ def _gaps(adata: AnnData, asked: Request, values: Values | None, name: str) -> d
     if asked.gaps not in GAPS:
         raise unknown("meaning of gaps", asked.gaps, GAPS)
     zeros = False
-    if values and asked.gaps != "random" and name in ("counts", "log2", "none"):
-        zeros = zeros_are_gaps(TRANSFORMS["log2" if name == "counts" else name]().apply(some_rows(values.X)))
+    if values and asked.gaps != "random" and name in ("counts", "log2", "log", "none"):
+        some = some_rows(values.X)
+        zeros = zeros_are_gaps(TRANSFORMS["log2" if name == "counts" else name]().fit(some).apply(some))
     is_declared = asked.layer is None and adata.uns.get("biofs_missing") == "undetected"
     nature = asked.gaps
     if nature == "auto" and is_declared:

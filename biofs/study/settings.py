@@ -1,7 +1,7 @@
 """The options that say what a study is."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any, NamedTuple, TypeAlias, TypedDict
 
@@ -30,8 +30,8 @@ DOCS = """classes
     layer
         Layer to use instead of `X`.
     transform
-        `"auto"`, `"counts"`, `"log2"`, `"concentrations"`, `"proportions"`, `"beta"`, `"ct"` or `"none"`. It is learnt
-        in each training fold and never changes `X`.
+        `"auto"`, `"counts"`, `"log2"`, `"log"`, `"concentrations"`, `"proportions"`, `"beta"`, `"ct"` or `"none"`; or
+        one for each block, as in `{"rna": "counts"}`. It is learnt in each training fold and never changes `X`.
     references
         Housekeeping features by which each sample is scaled.
     gaps
@@ -51,7 +51,12 @@ DOCS = """classes
         Features that are measurements, although they look like clinical columns or repeat the outcome.
     studies
         Column of `obs` that names each sample's study. Each study then keeps its own scale, and is left out in turn.
-        `"auto"` takes that of `pp.pool`, or one named study or dataset; `None` opts out."""
+        `"auto"` takes that of `pp.pool`, or one named study or dataset; `None` opts out.
+    blocks
+        Column of `var` that names each feature's assay. Each block then keeps its own scale. `"auto"` takes that of
+        `pp.stack`, or else splits a matrix whose features are on plainly different scales; `None` opts out.
+    budget
+        How many markers to take from a block, as in `{"rna": 6, "protein": 4}`; 0 leaves a block out."""
 
 
 class Finding(NamedTuple):
@@ -74,6 +79,7 @@ class Source(NamedTuple):
             "id": place,
             "alike": "their resemblance",
             "gaps": "the features that the samples lack",
+            "lacking": "the blocks that the samples lack",
             "across": "their match in another study",
         }.get(self.part, f"part of {place}")
 
@@ -93,7 +99,7 @@ class StudyOptions(TypedDict, total=False):
     covariates: Names
     batch: Names
     layer: str | None
-    transform: str | None
+    transform: str | Mapping[str, str] | None
     references: Names
     gaps: str
     global_change: bool
@@ -105,6 +111,8 @@ class StudyOptions(TypedDict, total=False):
     calibrate: bool
     features: Names
     studies: str | None
+    blocks: str | None
+    budget: Mapping[str, int] | None
 
 
 @dataclass(frozen=True)
@@ -120,7 +128,7 @@ class Request:
     covariates: Names = None
     batch: Names = "auto"
     layer: str | None = None
-    transform: str | None = "auto"
+    transform: str | Mapping[str, str] | None = "auto"
     references: Names = None
     gaps: str = "auto"
     global_change: bool = False
@@ -132,6 +140,8 @@ class Request:
     calibrate: bool = True
     features: Names = None
     studies: str | None = "auto"
+    blocks: str | None = "auto"
+    budget: Mapping[str, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -163,6 +173,12 @@ class Settings:
     features: list[str] | None = None
     studies: str | None = None
     scales: dict[str, dict[str, Any]] = field(default_factory=dict)  # by study: its values of the fields on scale
+    blocks: str | None = None
+    budget: dict[str, int] | None = None
+    block_names: list[str] = field(default_factory=list)
+    block_scales: dict[str, dict[str, Any]] = field(default_factory=dict)  # as `scales`, by block
+    block_transforms: dict[str, str] = field(default_factory=dict)  # those that were asked for
+    unusable_blocks: list[str] = field(default_factory=list)  # too few patients of some outcome have these
     patient_ids: list[Source] = field(default_factory=list)  # `groups` is the first column among them
     batch_ids: list[Source] = field(default_factory=list)  # `batch` lists their columns
     set_aside: list[str] = field(default_factory=list)  # clinical columns among the features
@@ -173,4 +189,15 @@ class Settings:
     def options(self) -> dict[str, Any]:
         """The keywords that ask for this study again."""
         given = {name: value for name, value in vars(self).items() if name in Request.__annotations__}
-        return given | dict.fromkeys(self.found, "auto")
+        given |= dict.fromkeys(self.found, "auto")
+        return given | ({"transform": self.block_transforms} if self.block_transforms else {})
+
+    @property
+    def used_blocks(self) -> list[str]:
+        """Those that may supply markers."""
+        barred = [*self.unusable_blocks, *(name for name, count in (self.budget or {}).items() if not count)]
+        return [name for name in self.block_names if name not in barred]
+
+    def of_block(self, name: str) -> "Settings":
+        """With a block's own fields on scale. The empty name stands for a matrix without blocks."""
+        return replace(self, **self.block_scales.get(name, {}))

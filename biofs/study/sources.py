@@ -52,6 +52,7 @@ class Samples:
     values: Values | None
     placeholders: Sequence[str] = ()
     studies: Ints | None = None
+    lacking: Sequence[Ints] = ()  # for each block that some samples lack, 1 in those
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -79,7 +80,7 @@ class Samples:
         if source.part == "across":
             return pd.Series(self._across(), self.obs.index)
         ids = self._as_written(source)
-        if self.studies is None or source.part in ("whole", "blocks", "gaps"):
+        if self.studies is None or source.part in ("whole", "blocks", "gaps", "lacking"):
             return ids
         return (ids.astype(str) + pd.Series(self.studies, ids.index).map(" in {}".format)).where(ids.notna())
 
@@ -107,6 +108,8 @@ class Samples:
             return (rank - 0.5) * np.clip(rank.count() // BLOCK_SIZE, 2, MOST_BLOCKS) // rank.count()
         if source.part == "gaps":
             return pd.Series(shared_gaps(self.values, len(self.obs)), self.obs.index)
+        if source.part == "lacking":
+            return pd.Series(sum(each << at for at, each in enumerate(self.lacking)), self.obs.index)
         text = self.text(source.column)
         if source.part == "whole":
             return text

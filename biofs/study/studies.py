@@ -16,7 +16,7 @@ from biofs.outcomes import Cohort, Outcome
 from biofs.outcomes.columns import labels
 from biofs.scales.studies import PerStudy
 from biofs.study.annotation import column_name
-from biofs.study.scale import read_scale, scale_notes
+from biofs.study.blocks import notes_on_scale, read_transform, shared_notes
 from biofs.study.settings import Request, Settings
 from biofs.study.values import Values
 
@@ -81,7 +81,7 @@ def read_scales(
         part = None if outcome is None else outcome.take(rows)
         cohort = Cohort(part) if part is not None and min(Cohort(part).people().values()) > 1 else None
         wanted = replace(asked, **asked.scales[name]) if isinstance(asked, Settings) else asked
-        transform, scales[name] = read_scale(own, wanted, Values(values.X[rows], values.features), cohort)
+        transform, scales[name] = read_transform(own, wanted, values.take(rows), cohort)
         parts.append(transform)
     return PerStudy(parts=tuple(parts), studies=np.asarray(studies.codes, dtype=np.intp)), scales
 
@@ -95,8 +95,4 @@ def study_notes(settings: Settings) -> Iterator[str]:
         f"The {len(settings.scales)} studies in {settings.studies!r} are each standardised by themselves, so a marker "
         "earns its place within studies, and the panel needs align=True (--align) in a new cohort."
     )
-    told: dict[str, list[str]] = {}
-    for name, fields in settings.scales.items():
-        for note in scale_notes(replace(settings, **fields)):
-            told.setdefault(note, []).append(name)
-    yield from (f"{listing(names)}: {note}" for note, names in told.items())
+    yield from shared_notes({name: notes_on_scale(replace(settings, **own)) for name, own in settings.scales.items()})

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Unpack
+from typing import Unpack, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,14 +10,17 @@ import pandas as pd
 from anndata import AnnData
 
 from biofs.base.errors import InputError
-from biofs.base.types import Ints, Matrix
+from biofs.base.types import Floats, Ints, Matrix
 from biofs.evaluation.associations import Associations, associate
 from biofs.evaluation.associations.base import q_values
+from biofs.evaluation.associations.blocks import ByBlock
 from biofs.evaluation.associations.linear import Differences
-from biofs.scales import Counts
+from biofs.kernels.dense import column_means
+from biofs.scales.blocks import PerBlock, columns_of_block
 from biofs.scales.studies import PerStudy
 from biofs.study import Study, StudyOptions, load_study
-from biofs.study.settings import Finding, Settings
+from biofs.study.blocks import block_labels
+from biofs.study.settings import REMOVED, Finding, Settings
 from biofs.tl._shared import announce, destination, split_options, with_options
 
 MARKER_FIGURES = ("log_fold_change", "auc", "c_index")
@@ -76,21 +79,20 @@ def rank_genes_groups(
     study = load_study(adata := destination(adata, key_added, copy), split_options(outcome, options)[0])
     refuse_unsound(study.settings)
     classes = study.cohort.outcome
-    if not isinstance(found := tested(study), Differences):
+    if not classes.has_classes:
         raise InputError(f"Scanpy's plots compare classes, and this outcome is {classes.kind}. Use bf.tl.associations.")
     announce(study.notes)
     ranked = {}
     for code, name in enumerate(classes.names):
-        sign = -1 if len(found.contrasts) == 1 and code == 0 else 1
-        own = found.contrasts[min(code, len(found.contrasts) - 1)]
-        p_values = own.p_value()
+        sign = -1 if len(classes.target_names) == 1 and code == 0 else 1
+        coefficient, error, p_values, adjusted = _contrast(tested(study), min(code, len(classes.target_names) - 1)).T
         ranked[name] = pd.DataFrame(
             {
                 "names": study.features.to_numpy(dtype=object),
-                "scores": np.nan_to_num(sign * own.coefficient / own.error).astype(np.float32),
-                "logfoldchanges": np.nan_to_num(sign * own.coefficient).astype(np.float32),
+                "scores": np.nan_to_num(sign * coefficient / error).astype(np.float32),
+                "logfoldchanges": np.nan_to_num(sign * coefficient).astype(np.float32),
                 "pvals": np.nan_to_num(p_values, nan=1.0),
-                "pvals_adj": np.nan_to_num(q_values(p_values), nan=1.0),
+                "pvals_adj": np.nan_to_num(adjusted, nan=1.0),
             }
         ).sort_values("scores", ascending=False, kind="stable")
     column, labels = study.settings.outcome[0], pd.Series(classes.groups(), study.obs.index).reindex(adata.obs_names)
@@ -109,17 +111,35 @@ def rank_genes_groups(
     return adata if copy else None
 
 
+def _contrast(found: Associations, target: int) -> Floats:
+    """One class against the rest: features x (coefficient, error, p-value, q-value)."""
+    if isinstance(found, ByBlock):
+        return found.joined(lambda own: _contrast(own, target))
+    own = cast(Differences, found).contrasts[target]
+    return np.column_stack([own.coefficient, own.error, p_values := own.p_value(), q_values(p_values)])
+
+
 def tested(study: Study, transformed: Matrix | None = None) -> Associations:
     """The tests of a study's features, which are done once however often a run is stored or shown."""
     if study not in _tested:
-        is_usable = transformed is not None and not _is_levelled_counts(study) and study.studies is None
-        X = transformed if is_usable else _values(study)
-        _tested[study] = associate(X, study.cohort, trend=isinstance(study.transform, Counts))
+        is_usable = transformed is not None and not _levelled_counts(study) and study.studies is None
+        X: Matrix = transformed if is_usable else _values(study)
+        parts = [
+            (members, associate(columns_of_block(X, members), study.cohort, trend=_is_counted(study, name)))
+            for name, members in (study.values.blocks or {"": np.arange(X.shape[1])}).items()
+        ]
+        _tested[study] = ByBlock(parts) if len(parts) > 1 else parts[0][1]
     return _tested[study]
 
 
-def _is_levelled_counts(study: Study) -> bool:
-    return isinstance(study.transform, Counts) and study.transform.level is not None
+def _is_counted(study: Study, block: str) -> bool:
+    return study.studies is None and study.settings.of_block(block).transform == "counts"
+
+
+def _levelled_counts(study: Study) -> list[int]:
+    """The positions of the blocks (one, if there are none) that are counts whose level is removed."""
+    each = enumerate(study.values.blocks or [""])
+    return [at for at, name in each if _is_counted(study, name) and study.settings.of_block(name).level in REMOVED]
 
 
 def _values(study: Study, columns: Ints | None = None) -> Matrix:
@@ -127,10 +147,13 @@ def _values(study: Study, columns: Ints | None = None) -> Matrix:
     values = study.fitted_transform.apply(study.X, columns)
     if isinstance(study.fitted_transform, PerStudy):  # a fold change must not be in standard deviations
         return values * study.fitted_transform.units()[slice(None) if columns is None else columns].astype(values.dtype)
-    if not _is_levelled_counts(study):
+    if not (counted := _levelled_counts(study)):
         return values
-    scaled = replace(study.fitted_transform, level=None).apply(study.X, columns)
-    is_high = scaled.mean(axis=0) > HIGH_LOG_COUNT
+    if isinstance(plain := study.fitted_transform, PerBlock):
+        parts = (replace(part, level=None) if part and at in counted else part for at, part in enumerate(plain.parts))
+        plain = replace(plain, parts=tuple(parts))
+    scaled = replace(plain, level=None).apply(study.X, columns)
+    is_high = column_means(scaled, np.arange(scaled.shape[1])) > HIGH_LOG_COUNT
     return scaled * is_high + values * ~is_high
 
 
@@ -153,6 +176,8 @@ def association_table(study: Study) -> pd.DataFrame:
         table.insert(0, "target", pd.Categorical.from_codes(target, list(outcome.target_names)))
     if "symbol" in study.adata.var:
         table.insert(0, "symbol", study.adata.var["symbol"].astype(object).fillna("").astype(str).to_numpy())
+    if study.values.blocks:
+        table.insert(0, "block", np.asarray(block_labels(study.values), dtype=object))
     return table.sort_values("p_value", kind="stable")
 
 

@@ -226,6 +226,7 @@ class Contest:
         write_comparison(
             self.study.adata, key, Comparison(self.study.settings, description, options, self.notes, tables)
         )
+        self.study.show_blocks()
         return table
 
     def _rows(self, results: Mapping[str, list[Fold]], model: int) -> pd.DataFrame:

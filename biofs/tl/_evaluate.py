@@ -11,6 +11,7 @@ from biofs.base.errors import InputError
 from biofs.base.files import PathLike
 from biofs.base.options import Seed, as_list, proper_fraction, seed_of, whole
 from biofs.evaluation import summary
+from biofs.evaluation.blocks import block_figures, block_table
 from biofs.evaluation.nested import NestedCV, Runner
 from biofs.evaluation.operating import Aim, require_two_classes
 from biofs.evaluation.procedure import Model
@@ -45,6 +46,7 @@ def evaluate(
     folds: int = 5,
     repeats: int = 2,
     studies: str | None = "auto",
+    by_block: bool = True,
     n_jobs: int | None = None,
     rng: Seed = None,
     resume: PathLike | None = None,
@@ -74,6 +76,8 @@ def evaluate(
     studies
         Column of `obs` whose studies are each left out in turn, in place of those folds. By default the run's own,
         if it has any; `None` keeps the folds.
+    by_block
+        With several blocks, also score each one alone and the others without it, for `get.blocks`.
     n_jobs
         Threads; by default every core. Inside `joblib.parallel_config(backend="dask")`, the cluster does the work.
     rng
@@ -114,6 +118,9 @@ def evaluate(
         if isinstance(splitter, LeaveStudyOut):
             tables["studies"] = study_table(cv, splitter, results, n_jobs)
             figures |= study_figures(tables["studies"], run.kind.lowest)
+        if by_block and len(study.scope.blocks) > 1:
+            tables["blocks"] = block_table(cv, results, n_jobs, resume)
+            figures |= block_figures(tables["blocks"])
         if permutations:
             figures["p_value"], null_scores = runner.permutation_test(results, permutations)
             figures["permutations"] = len(null_scores)
@@ -121,7 +128,7 @@ def evaluate(
     options: dict[str, Any] = splitter.options() | {"model": model_name(model), "seed": seed, "studies": studies}
     if run.evaluation and options.items() <= run.evaluation.options.items():  # the same folds, so it still holds
         tables |= {name: table for name, table in run.evaluation.tables.items() if name == "learning_curve"}
-    options |= asked | {"permutations": permutations, "notes": notes}
+    options |= asked | {"permutations": permutations, "notes": notes} | ({} if by_block else {"by_block": False})
     evaluation = Evaluation(figures, options, named(tables, study))
     write_run(adata, key, replace(run, evaluation=evaluation))
     return adata if copy else None

@@ -26,6 +26,7 @@ from biofs.selectors.hcvr import HCVR
 from biofs.selectors.stackfeat import StackFeat
 from biofs.selectors.stackfeat.iteration import Iteration
 from biofs.study import Study, StudyOptions, load_study
+from biofs.study.blocks import block_labels, block_sizes
 from biofs.study.detection import detection_rates
 from biofs.study.settings import Names
 from biofs.tl._associations import flaws, marker_figures, significance, tested
@@ -206,6 +207,10 @@ class Selection:
             tables["associations"] = significance(study, tables)
         if self.list_from:
             facts |= {"list_from": self.list_from}
+        if study.values.blocks:
+            tables["blocks"] = block_sizes(study.values)
+            own, panel = study.features[choice.completed(selector.order_)], study.features[choice.panel]
+            facts |= {"for_blocks": panel.difference(own).tolist(), "displaced": own.difference(panel).tolist()}
         if study.settings.calibrate:
             tables = tables | inner_tables(choice.inner_panels(len(choice.panel)))
             facts |= {"stand_in": selector.stand_in}
@@ -230,6 +235,7 @@ class Selection:
             tables=named(tables, study),
         )
         write_run(self.adata, self.key, run)
+        study.show_blocks()
         return run
 
     def _markers(self, features: pd.DataFrame | None) -> pd.DataFrame:
@@ -246,6 +252,8 @@ class Selection:
         text = {"direction": [outcome.direction(*each) for each in zip(effect, target, strict=True)]}
         if "symbol" in var:
             text["symbol"] = ["" if pd.isna(symbol) else str(symbol) for symbol in var["symbol"].iloc[columns]]
+        if self.study.values.blocks:
+            text["block"] = list(block_labels(self.study.values)[columns])
         coded = {name: pd.Categorical(pd.Index(values, dtype=object)) for name, values in text.items()}
         return (
             pd.DataFrame({"feature": columns, "effect": effect} | coded)

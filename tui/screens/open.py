@@ -30,7 +30,7 @@ EXAMPLES = {
     "spambase": "4,601 e-mails x 57 features: the HCVR paper's data",
 }
 FIELDS = {
-    "data": ("Data", "a table, .h5ad, .rds, a folder, *.sf, or GSE19804"),
+    "data": ("Data", "a table, .h5ad, *.sf, GSE19804; a.csv + b.csv; rna=a.csv + protein=b.csv"),
     "samples": ("Sample sheet", "optional: a table that holds the outcome"),
     "outcome": ("Outcome", "optional: a column of numbers that is no feature"),
 }
@@ -119,10 +119,10 @@ class OpenScreen(Page):
     def on_mount(self) -> None:
         self.status.hint = HINT
         if self._source:
-            self.query_one("#data", Input).value = self._source.data
+            self.query_one("#data", Input).value = self._source.text
             self.query_one("#samples", Input).value = str(self._source.reading.get("samples", ""))
             self.query_one("#data").focus()
-            self.spawn(self._open, self._source.data, True)
+            self.spawn(self._open, self._source.text, True)
         else:
             self.spawn(in_background, import_libraries, group="imports")
 
@@ -167,12 +167,8 @@ class OpenScreen(Page):
         from biofs.datasets.source import Source
         from biofs.io import ChoiceNeeded
 
-        is_given = self._source is not None and self._source.data == data
-        source = (
-            self._source
-            if self._source and is_given
-            else Source(str(Path(data).expanduser()) if data.startswith("~") else data)
-        )
+        is_given = self._source is not None and self._source.text == data
+        source = self._source if self._source and is_given else Source.typed(data)
         settings = dict(self._settings) if is_given else {}
         if with_fields:
             reading = {name: value for name, value in source.reading.items() if name != "samples"} | self._reading
@@ -214,7 +210,7 @@ class OpenScreen(Page):
         from biofs.tui.screens.run import RunScreen
         from biofs.tui.screens.study import StudyScreen
 
-        keys = [] if settings or source.where or source.others else get.runs(adata)
+        keys = [] if settings or source.where or source.others or source.blocks else get.runs(adata)
         if len(keys) > 1:
             key = await self.app.push_screen_wait(Pick("Choose a run", f"{source.data} holds several runs.", keys))
             keys = [key] if key else []

@@ -24,6 +24,7 @@ from biofs.tui.screens.recipe import Recipe
 from biofs.tui.screens.search import Search
 from biofs.tui.text import GOOD, KEY, MUTED, WARN, counted, line, some
 from biofs.tui.widgets.associations import Associations
+from biofs.tui.widgets.blocks import Blocks
 from biofs.tui.widgets.clinical import Clinic, Learning
 from biofs.tui.widgets.comparison import Comparison
 from biofs.tui.widgets.growth import Growth
@@ -65,7 +66,7 @@ class RunScreen(Player):
         self.source, self._saved = source, self.run
         method = start.method if isinstance(start, Plan) else start.record.method
         kinds = [FIRST_VIEWS.get(method), Stability, Marker, Performance, Sizes, Comparison, Associations]
-        kinds += [*[Studies] * start.has_studies, Clinic, Learning]
+        kinds += [*[Studies] * start.has_studies, *[Blocks] * start.has_blocks, Clinic, Learning]
         self.views = [kind(id=kind.__name__.lower()) for kind in kinds if kind]
         self.view = self.views[0]
         self._first_stop: Widget | None = None
@@ -89,7 +90,9 @@ class RunScreen(Player):
         first, is_wide = [type(view) for view in self.views].index(Associations), self.app.size.width >= ALL_NAMES_WIDTH
         is_later = self.views.index(self.view) >= first
         return [
-            line((str((at + 1) % 10), KEY), f" {view.LABEL}" * (is_wide or is_later == (at >= first)))
+            line(
+                (str((at + 1) % 10) if at < 10 else "l", KEY), f" {view.LABEL}" * (is_wide or is_later == (at >= first))
+            )
             for at, view in enumerate(self.views)
         ]
 
@@ -191,7 +194,7 @@ class RunScreen(Player):
     async def _evaluate(self, run: Snapshot, permutations: int = 0) -> None:
         started_at = self.view
         self.replace_run(await self.compute("Evaluating", run.evaluated, permutations, self.biofs.n_jobs))
-        if self.view is started_at and not isinstance(self.view, Stability | Sizes | Clinic):
+        if self.view is started_at and not isinstance(self.view, Stability | Sizes | Blocks | Clinic):
             self._go_to(Performance)
 
     def action_permute(self) -> None:

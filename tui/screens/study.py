@@ -128,12 +128,13 @@ class StudyScreen(Page):
         settings = self.query_one(Options).settings() if self._outcome else {}
         box.update(line(("Checking the design…", MUTED)))
         await asyncio.sleep(SETTLE_SECONDS)
-        summary, findings = await in_background(partial(_review, self.adata, settings))
+        summary, findings, has_blocks = await in_background(partial(_review, self.adata, settings))
         if self._outcome:
             description, *notes = summary or [self._outcome["description"]]
             summary = [line(("Outcome: ", MUTED), (description, "bold")), *notes]
         told = [line(SIGNS[row["level"]], row["finding"], (f" {row['advice']}", MUTED)) for row in findings]
         parts = [lines(summary), *(told or [line(("✓ ", GOOD), "The design checks found nothing.")]), self._reading]
+        self.query_one(Options).offer_budget(has_blocks)
         box.update(lines(filter(None, parts), gap=1))
         self.query_one(Options).offer_ungrouping(any(row["check"] == "placeholder_id" for row in findings))
 
@@ -149,7 +150,11 @@ class StudyScreen(Page):
         form = self.query_one(Options)
         settings, method, params = form.settings(), form.method, form.params()
         study = await self.compute("Checking", load_study, self.adata, Request(**settings))  # a refusal belongs here
-        plan = Plan(self.adata, method, settings | params | {"rng": self.biofs.seed}, paused, study.studies is not None)
+        options, kinds = (
+            settings | params | {"rng": self.biofs.seed},
+            (study.studies is not None, bool(study.values.blocks)),
+        )
+        plan = Plan(self.adata, method, options, paused, *kinds)
         self.app.push_screen(RunScreen(plan, self.source))
 
     def action_label(self) -> None:
@@ -171,11 +176,11 @@ class StudyScreen(Page):
             self.app.switch_screen(StudyScreen(adata, source, settings))
 
 
-def _review(adata: AnnData, settings: dict[str, Any]) -> tuple[list[Any], list[dict[str, Any]]]:
-    """What a run would do with these settings, and what the design checks find."""
+def _review(adata: AnnData, settings: dict[str, Any]) -> tuple[list[Any], list[dict[str, Any]], bool]:
+    """What a run would do with these settings, what the design checks find, and whether there are blocks."""
     try:
         found = read_design(adata, Request(**settings))
     except InputError as error:
-        return [], [{"check": "", "level": "problem", "finding": str(error), "advice": ""}]
+        return [], [{"check": "", "level": "problem", "finding": str(error), "advice": ""}], False
     summary = [] if found.cohort is None or found.faults else [found.cohort.outcome.describe(), *found.notes]
-    return summary, records(checks.findings(found))
+    return summary, records(checks.findings(found)), found.settings.blocks is not None

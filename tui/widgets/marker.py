@@ -10,6 +10,7 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import Static
 
 from biofs import get
+from biofs.get._record import identities
 from biofs.tui.runs import Snapshot
 from biofs.tui.text import ACCENT, GOOD, MAIN, MUTED, bar, counted, line, lines
 from biofs.tui.widgets.chart import Chart, Series
@@ -59,7 +60,7 @@ class Marker(View):
             self._describe(event.row["feature"])
 
     def _identity(self, feature: str) -> Row:
-        return {"feature": feature, "symbol": get.gene_symbols(self.run.adata, [feature])[0]}
+        return identities(self.run.adata, [feature])[0]
 
     def _describe(self, feature: str) -> None:
         run, is_another = self.run, feature != self.feature

@@ -31,7 +31,8 @@ HINTS = {
     "covariates": "Columns such as age that are in every model. Enter picks them.",
     "level": "A sample's overall level is depth or loading, unless the change is truly global.",
     "fdr": "The share of false markers to allow. The panel may be empty.",
-    "n-markers": "The size of the panel, if you have a budget.",
+    "n-markers": "The size of the panel, if it is set.",
+    "budget": "How many markers to take from a block, as in rna=6, protein=4. With 0 it is left out.",
     "include": "Markers that must be in the panel: names with commas between, or a file.",
     "exclude": "Features that may not be chosen: names with commas between, or a file.",
     "candidates": "The only features that may be chosen: names with commas between, or a file.",
@@ -72,6 +73,7 @@ class Options(VerticalScroll, can_focus=False):
             "Level": _select("level", levels[::-1] if self._given.get("global_change") else levels),
             "FDR": Input(placeholder="0.1", restrict=r"(0?(\.[0-9]*)?)", id="fdr", compact=True),
             "Markers": Input(placeholder="the method decides", restrict=r"[0-9]{0,6}", id="n-markers", compact=True),
+            "Budget": Input(self._budget_text(), "rna=6, protein=4", id="budget", compact=True),
         }
         for name, usual in LISTS.items():
             fields[name.title()] = Input(self._list_text(name), usual, id=name, compact=True)
@@ -88,6 +90,13 @@ class Options(VerticalScroll, can_focus=False):
 
     def _list_text(self, name: str) -> str:
         return ", ".join(map(str, as_list(self._given.get(name))))
+
+    def _budget_text(self) -> str:
+        return ", ".join(f"{name}={count}" for name, count in (self._given.get("budget") or {}).items())
+
+    def offer_budget(self, has_blocks: bool) -> None:
+        field = self.query_one("#budget", Input)
+        self.query_one("#budget-field").display = has_blocks or bool(field.value) or field.has_focus
 
     def _covariates_label(self) -> Any:
         return plain(", ".join(self._covariates) or "none")
@@ -130,7 +139,7 @@ class Options(VerticalScroll, can_focus=False):
         self.query_one("#fdr-field").display = hasattr(METHODS[self.method], "fdr")
         self.post_message(self.Changed())
 
-    @on(Input.Blurred, "#include, #exclude, #candidates")
+    @on(Input.Blurred, "#budget, #include, #exclude, #candidates")
     def _list_changed(self) -> None:  # not on each key, since half a name is an error
         self.post_message(self.Changed())
 
@@ -171,6 +180,8 @@ class Options(VerticalScroll, can_focus=False):
             # A name that was given may hold a comma itself.
             if (text := self.query_one(f"#{option}", Input).value) != self._list_text(option):
                 settings[option] = [name.strip() for name in text.split(",") if name.strip()] or None
+        counts = [each.partition("=") for each in self.query_one("#budget", Input).value.split(",") if each.strip()]
+        settings["budget"] = {name.strip(): int(n) if n.strip().isdecimal() else n for name, _, n in counts} or None
         groups, batch = self._value("groups"), self._value("batch")
         settings["groups"] = AUTO if groups == AUTO else next(iter(groups), None)
         settings["batch"] = AUTO if batch == AUTO else list(batch) or None

@@ -7,6 +7,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from biofs import get
+from biofs.get._record import identities
 from biofs.tui.text import ACCENT, GOOD, MUTED, WARN, Piece
 from biofs.tui.widgets.chart import Chart, Series
 from biofs.tui.widgets.performance import invitation_to_evaluate
@@ -55,8 +56,7 @@ class Sizes(View):
 
     def _substitutes(self, table: pd.DataFrame) -> None:
         run = self.run
-        own = zip(table["marker"], get.gene_symbols(run.adata, table["marker"]), strict=True)
-        table = table.assign(marker=[named({"feature": name, "symbol": symbol}) for name, symbol in own])
+        table = table.assign(marker=list(map(named, identities(run.adata, table["marker"]))))
         rows = records(table.rename(columns={"substitute": "feature"}))
         columns = [
             words("marker", "marker", rows, 10),

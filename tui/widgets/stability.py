@@ -35,6 +35,7 @@ class Stability(View):
             present = run.presence
             table = get.features(run.adata, run.key).reindex(present.index)
             table["symbol"], table["present"] = get.gene_symbols(run.adata, table.index), present.to_numpy().tolist()
+            table["block"] = get.feature_blocks(run.adata, table.index)
         self._rows: list[Row] = list(records(table))
         if len(self._rows) > (size := len(record.markers)):
             rule = "in the panel earlier" if run.iterates else f"kept at other {record.account.step_name}s"

@@ -7,6 +7,7 @@ import pandas as pd
 from textual.app import ComposeResult
 
 from biofs import get
+from biofs.get._record import identities
 from biofs.tui.runs import Snapshot
 from biofs.tui.text import MUTED, Piece, interval_bar, number
 from biofs.tui.widgets.performance import invitation_to_evaluate
@@ -45,8 +46,8 @@ class Studies(View):
     def _show_effects(self, tables: tuple[pd.DataFrame, pd.DataFrame]) -> None:
         pooled, each = tables
         reach, rows = float(np.nan_to_num(each[["effect_low", "effect_high"]].abs().max(axis=None))) or 1.0, []
-        for row, symbol in zip(records(pooled), get.gene_symbols(self.run.adata, list(pooled.index)), strict=True):
-            rows.append(row | {"name": named(row | {"symbol": symbol}), "style": "bold"})
+        for row, own_names in zip(records(pooled), identities(self.run.adata, list(pooled.index)), strict=True):
+            rows.append(row | {"name": named(own_names), "style": "bold"})
             own = records(each[each["feature"] == row["feature"]])
             rows += [part | {"name": f"  {part['study']}", "style": MUTED} for part in own]
 

@@ -10,6 +10,7 @@ from textual.containers import Container, Vertical
 from textual.widget import Widget
 from textual.widgets import Button, Static
 
+from biofs.study.blocks import own_id
 from biofs.tui.background import Result, in_background
 from biofs.tui.runs import Snapshot
 from biofs.tui.text import MUTED, WARN, Piece, interval_bar, line, lines
@@ -84,21 +85,26 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def named(row: Row) -> str:
-    """A feature's symbol and id."""
-    symbol = row.get("symbol")
-    return f"{symbol} {row['feature']}" if symbol and symbol != row["feature"] else str(row["feature"])
+    """A feature's block, symbol and id."""
+    return "".join(_name_parts(row))
+
+
+def _name_parts(row: Row) -> tuple[str, str, str]:
+    block, symbol = row.get("block"), row.get("symbol")
+    feature = own_id(row["feature"], block)
+    return f"{block}: " if block else "", f"{symbol} " if symbol and symbol != feature else "", feature
 
 
 def names(heading: str, rows: Sequence[Row]) -> Column:
-    """The column of features: the gene symbol if there is one, and then the id if there is room."""
+    """The column of features: the block and the gene symbol if there are any, and then the id if there is room."""
 
     def cell(row: Row, width: int) -> Piece:
-        label, feature = named(row), row["feature"]
-        symbol = label.removesuffix(feature)
-        if len(label) <= width:
-            return line(symbol, (feature, MUTED if symbol else ""))
-        # Ids tend to differ at their ends.
-        return symbol.rstrip() if symbol else f"…{feature[1 - width :]}"
+        block, symbol, feature = _name_parts(row)
+        if len(block + symbol + feature) <= width:
+            return line((block, MUTED), symbol, (feature, MUTED if symbol else ""))
+        block = block if len(block) <= 6 else f"{block[:4]}: "
+        room = width - len(block)  # ids tend to differ at their ends
+        return line((block, MUTED), symbol.rstrip() or (feature if len(feature) <= room else f"…{feature[1 - room :]}"))
 
     longest = max([len(heading), *(len(named(row)) for row in rows if "feature" in row)])
     return Column(heading, cell, min(longest, 16), min(longest, 44))
