@@ -65,7 +65,12 @@ def panel_sets(kind: str = "binary") -> Iterator[tuple[str, anndata.AnnData]]:
             yield name, adata
 
 
-def collections() -> dict[str, dict[str, anndata.AnnData]]:
+def collections(part: str = "cohorts") -> dict[str, dict[str, anndata.AnnData]]:
     """Each disease that was studied in several cohorts, with those cohorts as stored."""
-    folders = sorted(each for each in (_folder() / "cohorts").iterdir() if each.is_dir())
+    folders = sorted(each for each in (_folder() / part).iterdir() if each.is_dir())
     return {each.name: {file.stem: anndata.read_h5ad(file) for file in sorted(each.glob("*.h5ad"))} for each in folders}
+
+
+def assay_sets() -> dict[str, dict[str, anndata.AnnData]]:
+    """Each study with several assays on the same patients."""
+    return collections("omics")

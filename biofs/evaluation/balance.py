@@ -23,7 +23,7 @@ LEVEL = 0.1  # of the q-value within a block
 NARROW_FAVOUR = 0.25  # where no block shows a signal, their evidence is weighed by this power of their widths
 PLACES, ADDS = 3, 0.05  # for a narrow block, and the p-value at which a feature adds to the other blocks' markers
 LEADERS = 7  # the markers that it must add to
-FEWEST_CANDIDATES = 20
+FEWEST_FAVOURED = 20  # features; a smaller block with no signal must not be all that there is to choose from
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +90,7 @@ def balances(
     members = {name: each[(is_open & columns.varies)[each]] for name, each in scope.blocks.items()}
     freedom = cohort.freedom() - columns.n_adjusters
     return [
-        _balance(X, cohort, rows, correlations, freedom, members, scope, max(least, FEWEST_CANDIDATES))
+        _balance(X, cohort, rows, correlations, freedom, members, scope, least)
         for rows, correlations in zip(
             trainings, np.hsplit(columns.against(np.hstack(targets)), len(targets)), strict=True
         )
@@ -121,7 +121,7 @@ def _balance(
         for wide in evidence
         for narrow in evidence
         if len(members[wide]) >= WIDER * len(members[narrow])
-        and (evidence[narrow] <= LEVEL or weighed[narrow] < weighed[wide])
+        and (evidence[narrow] <= LEVEL or (weighed[narrow] < weighed[wide] and len(members[narrow]) >= FEWEST_FAVOURED))
     ]
     guarded, admitted = dict.fromkeys(wide for wide, _ in pairs), np.zeros(X.shape[1], dtype=bool)
     for name, own in members.items():

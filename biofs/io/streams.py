@@ -25,7 +25,7 @@ Format: TypeAlias = Literal[
 GZIP = b"\x1f\x8b"
 _UNPACKERS: dict[bytes, Callable[[BinaryIO], Any]] = {GZIP: gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _SIGNATURES: dict[Format, bytes] = {
-    "h5ad": rb"\x89HDF",
+    "h5ad": rb"\x89HDF|MuData \(format",
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
     "parquet": rb"PAR1",
     "archive": rb"(?s).{257}ustar(\0| +\0)",

@@ -105,7 +105,8 @@ def test_lacking_a_block_earns_no_credit(assays, forward):
         protein.X = np.maximum(protein.X - 0.3, 0) - 0.01
         has = np.where(protein.obs["label"] == "case", np.arange(120) % 16 > 1, np.arange(120) % 8 == 0)
         adata = forward(bf.pp.stack({"rna": rna, "protein": protein[has]}))
-        assert (figures := bf.get.performance(adata))["status"] == "no_signal"
+        figures = bf.get.performance(adata)
+        assert figures["status"] == "no_signal"
         assert [each.part for each in bf.get.run(adata).settings.batch_ids] == ["lacking"]
         scores.append(figures["score"])
     assert np.mean(scores) == pytest.approx(0.5, abs=0.08)

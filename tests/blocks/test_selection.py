@@ -69,7 +69,7 @@ def test_a_mistake_is_named(assays, forward, options, message):
 
 
 def test_a_blocks_scores_are_those_of_runs_on_it_alone_and_without_it(assays, forward):
-    blocks = assays(160, (60, 40, 60), (1.2, 1.2, 0))
+    blocks = assays(500, (60, 40, 60), (1.0, 1.0, 0))
     adata = forward(bf.pp.stack(blocks), n_markers=4)
     table, whole = bf.get.blocks(adata), bf.get.performance(adata)["score"]
     alone = bf.get.performance(forward(blocks["protein"], n_markers=4))

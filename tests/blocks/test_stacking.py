@@ -13,7 +13,7 @@ from scipy import sparse
 
 import biofs as bf
 
-pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:mudata")
+pytestmark = pytest.mark.filterwarnings("ignore:::mudata")
 
 
 def block_of(adata, name):
@@ -71,8 +71,8 @@ def test_samples_that_are_only_counted_are_not_joined(assays):
 
 
 def test_annotation_is_merged_unless_the_blocks_disagree(assays, forward):
-    rna, protein = assays(48, (20, 20)).values()
-    rna.obs["run"], protein.obs["Run"] = np.arange(48) // 24, np.arange(48) // 2 % 2
+    rna, protein = assays(96, (20, 20)).values()
+    rna.obs["run"], protein.obs["Run"] = np.arange(96) // 48, np.arange(96) // 2 % 2
     adata = bf.pp.stack({"rna": rna[4:], "protein": protein})
     assert adata.obs["label"].to_dict() == protein.obs["label"].to_dict()
     assert "run@protein" in bf.get.run(forward(adata, evaluate=False)).settings.batch

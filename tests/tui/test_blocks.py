@@ -24,6 +24,6 @@ async def test_blocks_are_opened_budgeted_and_scored(session):
         table = bf.get.blocks(user.screen.run.adata)
         assert f"{table['loss']['protein']:+.2f}" in user.rows("#block-scores")[1]
         assert "blocks together" in user.reads("#block-verdict")
-        for key in "1234567":
+        for key in "1237":
             await user.press(key)
-            assert key in "46" or "prot" in user.sees("ContentSwitcher") or key == "5"
+            assert "prot" in user.sees("ContentSwitcher")
