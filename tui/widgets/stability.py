@@ -33,7 +33,7 @@ class Stability(View):
         table = get.markers(run.adata, run.key)
         if run.steps:
             present = run.presence
-            table = get.features(run.adata, run.key).reindex(present.index)
+            table = get.features(run.adata, run.key).reindex(present.index).combine_first(table).loc[present.index]
             table["symbol"], table["present"] = get.gene_symbols(run.adata, table.index), present.to_numpy().tolist()
             table["block"] = get.feature_blocks(run.adata, table.index)
         self._rows: list[Row] = list(records(table))

@@ -100,9 +100,9 @@ def names(heading: str, rows: Sequence[Row]) -> Column:
 
     def cell(row: Row, width: int) -> Piece:
         block, symbol, feature = _name_parts(row)
+        block = block if len(block) <= 6 or longest <= width else f"{block[:4]}: "
         if len(block + symbol + feature) <= width:
             return line((block, MUTED), symbol, (feature, MUTED if symbol else ""))
-        block = block if len(block) <= 6 else f"{block[:4]}: "
         room = width - len(block)  # ids tend to differ at their ends
         return line((block, MUTED), symbol.rstrip() or (feature if len(feature) <= room else f"…{feature[1 - room :]}"))
 
