@@ -1,4 +1,4 @@
-"""Simulated tall cohorts. This file imports only NumPy, so that any release of biofs can be timed on them."""
+"""Simulated tall cohorts."""
 
 import numpy as np
 

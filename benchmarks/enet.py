@@ -14,6 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+from cohorts import SHAPES, biobank
 from scipy.stats import gmean
 from sets import benchmark_sets
 from sklearn.exceptions import ConvergenceWarning
@@ -49,14 +50,14 @@ def seconds(work):
     return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=REPEATS))
 
 
-def glmnet_seconds(Z, y, splits):
+def glmnet_seconds(Z, y, splits, repeats=REPEATS):
     fold_ids = np.zeros(len(y))
     for number, (_, test) in enumerate(splits, start=1):
         fold_ids[test] = number
     with tempfile.TemporaryDirectory() as folder:
         table = Path(folder, "table")
         np.vstack([fold_ids, y, Z.T]).tofile(table)
-        command = ["Rscript", Path(__file__).with_suffix(".R"), table, str(len(y)), str(REPEATS)]
+        command = ["Rscript", Path(__file__).with_suffix(".R"), table, str(len(y)), str(repeats)]
         one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
         return float(subprocess.run(command, env=one_thread, check=True, stdout=subprocess.PIPE, text=True).stdout)
 
@@ -89,16 +90,48 @@ def print_header(*titles):
     print_row(*["---"] * len(titles))
 
 
+def first_training_folds():
+    """For each benchmark set: its name, the first training fold's matrix, and the CV of all that matrix."""
+    for name, (X, y, groups) in benchmark_sets().items():
+        problem = training_folds(y, groups)[0]
+        yield name, X[problem.rows], Problem(np.arange(len(problem.rows)), problem.targets, problem.splits)
+
+
+def our_seconds(X, problem):
+    return seconds(lambda: Engine(X).solve([problem]))
+
+
+def measure():
+    """For each benchmark set by name, the CPU seconds of biofs and of cv.glmnet."""
+    return {
+        name: (our_seconds(X, whole), glmnet_seconds(standardised(X), whole.targets[:, 0], whole.splits))
+        for name, X, whole in first_training_folds()
+    }
+
+
+def measure_tall(shapes=SHAPES):
+    """As `measure`, for tall cohorts with a diffuse signal. cv.glmnet runs once on each."""
+    taken = {}
+    for n, p in shapes:
+        X, y = biobank(n, p)
+        whole = Problem(np.arange(n), y[:, None].astype(float), folds(5, y, None, 0))
+        taken[f"{n:,} x {p:,}"] = our_seconds(X, whole), glmnet_seconds(standardised(X), y, whole.splits, repeats=1)
+    return taken
+
+
+def tall():
+    print_header("Cohort", "biofs", "cv.glmnet")
+    for name, (ours, theirs) in measure_tall().items():
+        print_row(name, f"{ours:.2f} s", f"{theirs:.1f} s ({theirs / ours:.0f}x)")
+
+
 def speed():
     optional = {"skglm": skglm_seconds, "adelie": adelie_seconds}
     rivals = {"cv.glmnet": glmnet_seconds} | {name: timer for name, timer in optional.items() if find_spec(name)}
     print_header("Training fold of", "Shape", "biofs", *rivals)
     ratios = []
-    for name, (X, y, groups) in benchmark_sets().items():
-        problem = training_folds(y, groups)[0]
-        X = X[problem.rows]
-        whole = Problem(np.arange(len(X)), problem.targets, problem.splits)
-        ours = seconds(lambda X=X, whole=whole: Engine(X).solve([whole]))
+    for name, X, whole in first_training_folds():
+        ours = our_seconds(X, whole)
         theirs = [timer(standardised(X), whole.targets[:, 0], whole.splits) for timer in rivals.values()]
         ratios.append(np.divide(theirs, ours))
         cells = [f"{1e3 * taken:,.0f} ms ({taken / ours:.0f}x)" for taken in theirs]
@@ -130,8 +163,9 @@ def agreement(n_fits):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--agreement", action="store_true", help="compare answers, not times")
+    parser.add_argument("--tall", action="store_true", help="time simulated biobanks, not the benchmark sets")
     parser.add_argument("--fits", type=int, default=4, help="training folds of each set for --agreement (up to 10)")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
     with serial_blas():
-        agreement(arguments.fits) if arguments.agreement else speed()
+        agreement(arguments.fits) if arguments.agreement else tall() if arguments.tall else speed()

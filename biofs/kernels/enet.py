@@ -19,9 +19,9 @@ from biofs.kernels.grams import SharedGrams, Table
 from biofs.kernels.once import once
 
 SUBSETS_AT_ONCE = 6  # they share each read of the matrix
-_FEWEST_ROWS, _FEWEST_FEATURES = 2000, 100  # a smaller matrix does not repay whole Gram matrices
+_FEWEST_ROWS, _FEWEST_FEATURES = 5000, 100  # a smaller matrix does not repay whole Gram matrices
 _GRAM_VALUES = 1 << 26  # those of one problem may hold this many values, plus half as many as its rows do
-_GLIMPSE = 20  # one row in so many shows most diffuse signals
+_GLIMPSE, _GLIMPSED_ROWS = 20, 500  # one row in 20 shows most diffuse signals, if that gives so many
 _NARROW, _FEW = 1200, 1 / 15  # Gram matrices are slower while a fit holds under this share of the features past so many
 
 
@@ -98,7 +98,7 @@ class Engine:
         if len(problem.splits) == 0 or any(len(part) == 0 for split in problem.splits for part in split):
             raise InputError("Cross-validation needs at least one split, each with both training and test samples.")
         found = None
-        if self._is_tall(len(problem.rows), len(problem.splits)) and _is_partition(problem):
+        if problem.shared or (self._is_tall(len(problem.rows), len(problem.splits)) and _is_partition(problem)):
             found = self._if_few(problem) or self._on_grams(problem)
         found = found or self._on_samples(problem, np.inf)
         assert found is not None
@@ -115,7 +115,7 @@ class Engine:
     def sharing(self, trainings: Sequence[Ints], targets: Sequence[Floats], parts: Sequence[Ints]) -> list[Problem]:
         """A problem for each set of training rows, with its targets. Its inner folds test its rows in each of `parts`.
 
-        `parts` hold each row once.
+        `parts` must hold each row once.
         """
 
         @once
@@ -148,7 +148,7 @@ class Engine:
         few = (self.X.shape[1] - _NARROW) * _FEW
         if problem.shared or few < 1:
             return None
-        if len(problem.rows) >= _GLIMPSE * _FEWEST_ROWS / 2:  # a glimpse can spare the copy of the matrix
+        if len(problem.rows) >= _GLIMPSE * _GLIMPSED_ROWS:  # a glimpse can spare the copy of the matrix
             split = tuple(part[part % _GLIMPSE == 0] // _GLIMPSE for part in problem.splits[0])
             rows, targets = problem.rows[::_GLIMPSE], problem.targets[::_GLIMPSE]
             glimpse = Engine(self.X[rows], self._covariates.T[rows], self._l1_ratio)

@@ -147,6 +147,7 @@ def test_what_gram_matrices_cannot_do_goes_the_other_way(ways):
 )
 def test_few_features_are_found_without_gram_matrices(n, causal, expected, ways, monkeypatch):
     monkeypatch.setattr(enet, "_NARROW", -200)
+    monkeypatch.setattr(enet, "_GLIMPSED_ROWS", 200)
     X, y = simulate(n, 100, causal=causal)
     assert_agrees(solve(X, pose(y)), X, pose(y))
     assert ways == expected
