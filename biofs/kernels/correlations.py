@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 from scipy.linalg import orth
 
 from biofs.base.types import Array, Floats, Ints, Matrix
 from biofs.kernels.dense import blocks, dense_columns, medians, standardised
+from biofs.kernels.linking import entry_kernel
 
 Positions: TypeAlias = Ints | slice
 Between: TypeAlias = Callable[[Positions, Positions], Floats]
@@ -20,7 +20,7 @@ EXPLAINED = 1e-10  # with no more than this share of its variance left, a column
 DECIMALS = 12  # beyond these, correlations differ by rounding alone
 
 
-@njit(cache=True, nogil=True)
+@entry_kernel
 def _dense_sums(X: Array, rows: Ints, fill: Floats, shift: Floats, vectors: Floats, sums: Floats) -> None:
     shifted = np.empty(STRIP)
     for start in range(0, X.shape[1], STRIP):
@@ -40,7 +40,7 @@ def _dense_sums(X: Array, rows: Ints, fill: Floats, shift: Floats, vectors: Floa
                     products[j] += weight * shifted[j]
 
 
-@njit(cache=True, nogil=True)
+@entry_kernel
 def _sparse_sums(
     parts: tuple[Array, Ints, Ints],
     by_row: bool,
@@ -51,20 +51,21 @@ def _sparse_sums(
     sums: Floats,
 ) -> None:
     data, indices, pointers = parts
-    zeros = np.full(len(fill), len(vectors))
+    stored = np.zeros(len(fill))
     for major in range(len(pointers) - 1):
         for entry in range(pointers[major], pointers[major + 1]):
             minor = np.int64(indices[entry])
             i, j = (position[major], minor) if by_row else (position[minor], major)
             if i >= 0:
                 value = fill[j] if np.isnan(data[entry]) else np.float64(data[entry])
-                zeros[j] -= 1
+                stored[j] += 1
                 sums[0, j] += value - shift[j]
-                sums[1, j] += (value - shift[j]) ** 2
+                sums[1, j] += (value - shift[j]) * (value - shift[j])
                 for k in range(vectors.shape[1]):
                     sums[2 + k, j] += vectors[i, k] * value
-    sums[0] -= zeros * shift
-    sums[1] += zeros * shift**2
+    for j in range(len(fill)):
+        sums[0, j] -= (len(vectors) - stored[j]) * shift[j]
+        sums[1, j] += (len(vectors) - stored[j]) * (shift[j] * shift[j])
 
 
 class Correlations:

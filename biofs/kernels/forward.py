@@ -7,13 +7,13 @@ feature's product with each new direction is then all that is needed to update w
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from biofs.base.types import Floats, Ints
 from biofs.kernels.columns import Columns, Standardised, add_column, multiply, standardise
 from biofs.kernels.enet_folds import Fold, keep_training, make_fold
-from biofs.kernels.enet_lanes import LANES, aligned_zeros, allocating_kernel, any_lane, copy, kernel, load
-from biofs.kernels.prefixes import orthogonalise, to_unit_residual
+from biofs.kernels.enet_lanes import LANES, aligned_zeros, any_lane, copy, load
+from biofs.kernels.linking import allocating_kernel, entry_kernel, kernel
+from biofs.kernels.prefixes import orthogonalise, rows_of, to_unit_residual
 
 _EXPLAINED = 1e-4  # with no more than this share of its variance left, a feature only repeats the covariates
 
@@ -39,18 +39,29 @@ def forward_paths(
     """
     # Each set fills missing values with its own medians, and so cannot share its passes.
     has_gaps = np.isnan(columns.dense.min(initial=0) + columns.values.min(initial=0))
-    parts = [slice(each, each + 1) for each in range(len(train))] if has_gaps else [slice(None)]
-    found = [_paths(columns, covariates, targets, train[part], penalty, steps) for part in parts]
-    return np.vstack([order for order, _ in found]), np.vstack([gains for _, gains in found])
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def _paths(
-    columns: Columns, covariates: Floats, targets: Floats, train: Floats, penalty: float, steps: int
-) -> tuple[Ints, Floats]:
-    matrix, features = standardise(columns, np.flatnonzero(train[-1]), train[-1]), np.arange(columns.n_features)
-    searches = [_begin(matrix, covariates, targets, train[each], penalty, steps) for each in range(len(train))]
     order, gains = np.full((len(train), steps), -1), np.zeros((len(train), steps))
+    for part in [slice(each, each + 1) for each in range(len(train))] if has_gaps else [slice(None)]:
+        _paths(
+            columns, np.arange(columns.n_features), covariates, targets, train[part], penalty, order[part], gains[part]
+        )
+    return order, gains
+
+
+@entry_kernel
+def _paths(
+    columns: Columns,
+    features: Ints,
+    covariates: Floats,
+    targets: Floats,
+    train: Floats,
+    penalty: float,
+    order: Ints,
+    gains: Floats,
+) -> None:
+    matrix, steps = standardise(columns, rows_of(train[-1]), train[-1]), order.shape[1]
+    searches = [
+        _begin(matrix, features, covariates, targets, train[each], penalty, steps) for each in range(len(train))
+    ]
     weighted, shared = aligned_zeros(len(train), train.shape[1]), aligned_zeros(len(train), len(features))
     for step in range(steps):
         for each, search in enumerate(searches):
@@ -63,12 +74,11 @@ def _paths(
             for each, search in enumerate(searches):
                 if order[each, step] >= 0:
                     _update(search, order[each, step], shared[each])
-    return order, gains
 
 
 @allocating_kernel
 def _begin(
-    matrix: Standardised, covariates: Floats, targets: Floats, train: Floats, penalty: float, steps: int
+    matrix: Standardised, features: Ints, covariates: Floats, targets: Floats, train: Floats, penalty: float, steps: int
 ) -> _Search:
     fold, count = make_fold(train, train, covariates), matrix.columns.n_features
     vectors = aligned_zeros(len(targets) + len(fold.basis) - 1, len(train))
@@ -80,14 +90,15 @@ def _begin(
             copy(fold.basis[1 + row - len(targets)], vectors[row])
         keep_training(fold, vectors[row])
     products, table = aligned_zeros(len(vectors), count), aligned_zeros(2, count)
-    multiply(matrix, np.arange(count), vectors, products)
-    own = standardise(matrix.columns, np.flatnonzero(train), train).factor
+    multiply(matrix, features, vectors, products)
+    own = standardise(matrix.columns, rows_of(train), train).factor
     for feature in range(count):
         table[1, feature] = 1 + penalty
         if own[feature] > 0 and matrix.factor[feature] > 0:
-            left = variance = (matrix.factor[feature] / own[feature]) ** 2
+            spread = matrix.factor[feature] / own[feature]
+            left = variance = spread * spread
             for row in range(len(targets), len(vectors)):
-                left -= products[row, feature] ** 2
+                left -= products[row, feature] * products[row, feature]
             table[0, feature] = 1 / np.sqrt(left) if left > _EXPLAINED * variance else 0
         for row in range(len(targets)):
             products[row, feature] *= table[0, feature]

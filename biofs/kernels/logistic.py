@@ -7,7 +7,7 @@ from numba import njit
 
 from biofs.base.types import Floats, Ints
 from biofs.kernels.blas import add_products
-from biofs.kernels.enet_lanes import kernel
+from biofs.kernels.linking import kernel
 
 _SPAN = 256  # samples at a time: they stay in cache, and a product of so many numbers up to 2 cannot overflow
 _SETTLED = 1e-7  # a step that promises less is the last
@@ -15,7 +15,7 @@ _JITTER = 1e-9
 _MOST_STEPS, _MOST_HALVINGS = 100, 30
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+@njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, fastmath={"reassoc", "contract"})
 def logistic_paths(columns: Floats, y: Floats, penalties: Floats, widths: Ints, found: Floats) -> None:
     """Minimise the summed log loss plus `penalty / 2` times each squared coefficient.
 

@@ -3,15 +3,13 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from biofs.base.types import Array, Floats, Ints
 from biofs.kernels.blas import add_products
-from biofs.kernels.enet_lanes import allocating_kernel
+from biofs.kernels.linking import entry_kernel
 from biofs.kernels.logistic import logistic_paths
 
 
-@allocating_kernel
 def ridge_logistic(design: Floats, y: Floats, penalties: Floats) -> Floats:
     """One fit of `logistic_paths`, on samples x columns."""
     found = np.zeros((1, 1, len(penalties)))
@@ -19,7 +17,7 @@ def ridge_logistic(design: Floats, y: Floats, penalties: Floats) -> Floats:
     return found[0, 0]  # type: ignore[no-any-return]
 
 
-@njit(cache=True, nogil=True)
+@entry_kernel
 def count_pairs(samples: Ints, copies: Array, tree: Array, found: Floats) -> None:
     """Add to `found` the concordant pairs and all comparable pairs (2 x resamples), in n log n.
 
@@ -57,7 +55,7 @@ def count_pairs(samples: Ints, copies: Array, tree: Array, found: Floats) -> Non
         start = stop
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@entry_kernel
 def cox_derivatives(time: Floats, event: Floats, design: Floats, coefficients: Floats) -> tuple[float, Floats, Floats]:
     """Cox's log partial likelihood, its gradient and its information, with Efron's ties. The latest time is first."""
     n, k = design.shape

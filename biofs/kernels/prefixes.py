@@ -1,15 +1,15 @@
 """How well the first 1, 2, 3... features of a ranking predict the samples that a fold leaves out."""
 
 import numpy as np
-from numba import njit
 
 from biofs.base.types import Floats, Ints
 from biofs.kernels.columns import Columns, add_column, standardise
 from biofs.kernels.enet_folds import Fold, adjust, make_fold, weighted_product
-from biofs.kernels.enet_lanes import aligned_zeros, allocating_kernel, copy, kernel
+from biofs.kernels.enet_lanes import aligned_zeros, copy
+from biofs.kernels.linking import allocating_kernel, entry_kernel, kernel
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@entry_kernel
 def prefix_sums(
     columns: Columns, covariates: Floats, targets: Floats, train: Floats, ranking: Ints, penalty: float
 ) -> Floats:
@@ -22,7 +22,7 @@ def prefix_sums(
     test = aligned_zeros(1, n_samples)[0]
     for i in range(n_samples):
         test[i] = train[i] == 0
-    fold, rows = make_fold(train, test, covariates), np.flatnonzero(train)
+    fold, rows = make_fold(train, test, covariates), rows_of(train)
     wanted, predicted = aligned_zeros(len(targets), n_samples), aligned_zeros(len(targets), n_samples)
     for target in range(len(targets)):
         copy(targets[target], wanted[target])
@@ -40,6 +40,16 @@ def prefix_sums(
             sums[1, step] += weighted_product(predicted[target], predicted[target], test)
             sums[2, step] += weighted_product(wanted[target], wanted[target], test)
     return sums
+
+
+@allocating_kernel
+def rows_of(weights: Floats) -> Ints:
+    """As `np.flatnonzero`, which is slow to compile."""
+    rows, count = np.empty(len(weights), np.int64), 0
+    for i in range(len(weights)):
+        rows[count] = i
+        count += weights[i] != 0
+    return rows[:count]
 
 
 @allocating_kernel

@@ -8,21 +8,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from biofs.base.progress import report
 from biofs.base.threads import thread_count, thread_map
 from biofs.base.types import Bools, Floats, Ints
 from biofs.kernels.correlations import DECIMALS, Between, Correlations
+from biofs.kernels.linking import entry_kernel
 from biofs.selectors.candidates import interleaved
 
 SLACK = 10.0**-DECIMALS
 TILE = 512
 SHOWN_WORK = 4e10  # samples x features², up to which votes that cannot change the result are counted all the same
 SHOWN_LEAST = 1000
+_FLOAT32_STEP = 2.0**-24
 
 
-@njit(cache=True, nogil=True)
+@entry_kernel
 def _count_losses(
     tile: Floats, corner: tuple[int, int], exact: Floats, relevance: Floats, thresholds: Floats, losses: Floats
 ) -> None:
@@ -32,7 +33,7 @@ def _count_losses(
     across a threshold.
     """
     top, left = corner
-    doubt = (exact.shape[1] + 4) * 2.0**-24 if exact.size else 0.0
+    doubt = (exact.shape[1] + 4) * _FLOAT32_STEP if exact.size else 0.0
     for i in range(len(tile)):
         stronger = tile[i, : top + i - left]
         for t, threshold in enumerate(thresholds):
@@ -45,7 +46,10 @@ def _count_losses(
             if possible > certain:
                 for j in range(len(stronger)):
                     if threshold - doubt <= abs(stronger[j]) < threshold + doubt:
-                        certain += abs(np.dot(exact[top + i], exact[left + j])) >= threshold
+                        product = 0.0
+                        for sample in range(exact.shape[1]):
+                            product += exact[top + i, sample] * exact[left + j, sample]
+                        certain += abs(product) >= threshold
             losses[top + i, t] += certain
 
 
