@@ -10,6 +10,7 @@ from biofs.kernels.blas import add_products
 from biofs.kernels.linking import kernel
 
 _SPAN = 256  # samples at a time: they stay in cache, and a product of so many numbers up to 2 cannot overflow
+_BAND = 96  # rows of the Hessian at a time
 _SETTLED = 1e-7  # a step that promises less is the last
 _JITTER = 1e-9
 _MOST_STEPS, _MOST_HALVINGS = 100, 30
@@ -85,7 +86,9 @@ def _measure(columns: Floats, y: Floats, point: Floats, width: int, weighted: Fl
             column, out = columns[j, start:], weighted[j]
             for i in range(count):
                 out[i] = weights[i] * column[i]
-        add_products(weighted, part, sums, (width + 1, width, count))
+        for first in range(0, width + 1, _BAND):  # only the lower triangle is read
+            rows = min(_BAND, width + 1 - first)
+            add_products(weighted[first:], part, sums[first:], (rows, min(first + rows, width), count))
     return loss
 
 

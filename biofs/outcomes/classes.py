@@ -24,7 +24,9 @@ def auc(cases: Bools, scores: Floats, batch: Ints | None = None) -> float:
     """The share of case-control pairs of one batch that the scores put in order. A tie counts half."""
     ordered, pairs = 0.0, 0
     for rows in batches(batch, len(cases)):
-        higher, lower = scores[rows][cases[rows]], np.sort(scores[rows][~cases[rows]])
+        own, is_case = scores[rows], cases[rows]
+        # Values that come in order are found several times sooner.
+        higher, lower = np.sort(own.compress(is_case)), np.sort(own.compress(~is_case))
         ordered += (lower.searchsorted(higher, "left").sum() + lower.searchsorted(higher, "right").sum()) / 2
         pairs += len(higher) * len(lower)
     return float(ordered / pairs) if pairs else np.nan

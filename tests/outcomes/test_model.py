@@ -84,15 +84,15 @@ def outcomes_of(y):
 @pytest.mark.parametrize("n", [30, 600])
 def test_paths_over_sizes_and_penalties_equal_scikit_learns_single_fits(n):
     rng = np.random.default_rng(0)
-    X, widths, grid = rng.normal(size=(n, 60)), np.array([2, 9, 9, 45, 61]), np.array([300, 10, 0.5])
-    design, penalties = np.c_[np.ones(n), X], np.outer(grid, np.arange(61) > 0)
+    X, widths, grid = rng.normal(size=(n, 110)), np.array([2, 9, 9, 45, 96, 111]), np.array([300, 10, 0.5])
+    design, penalties = np.c_[np.ones(n), X], np.outer(grid, np.arange(111) > 0)
     binary, _, measured, _ = outcomes_of(3 * X[:, 0] + rng.normal(size=n) + 5)
     for outcome in (binary, measured):
         for width, fits in zip(widths, outcome.ridge_paths(design, penalties, widths), strict=True):
             for p, fit in zip(grid, fits, strict=True):
                 model = Ridge(p) if outcome is measured else LogisticRegression(C=1 / p, solver="newton-cg", tol=1e-9)
                 model.fit(X[:, : width - 1], outcome.values)
-                expected = np.r_[model.intercept_, model.coef_.ravel(), np.zeros(61 - width)]
+                expected = np.r_[model.intercept_, model.coef_.ravel(), np.zeros(111 - width)]
                 np.testing.assert_allclose(fit[:, 0], expected, atol=1e-5)
 
 
