@@ -62,6 +62,7 @@ GETTER_RUNS = {
     **dict.fromkeys(["cutoffs", "history", "iteration", "iterations", "survival"], "stackfeat"),
     **dict.fromkeys(["kept", "sweep", "votes"], "hcvr"),
     **dict.fromkeys(["studies", "study_effects", "pooled_effects"], "pooled"),
+    "blocks": "stacked",
     "comparison": "compared",
     "kaplan_meier": "survival",
 }
@@ -88,6 +89,8 @@ class Inputs:
         adata = self.study(name if name in KINDS else "binary").copy()
         if name == "pooled":
             adata = bf.pp.pool({study: adata[at::3] for at, study in enumerate("abc")})
+        if name == "stacked":
+            adata = bf.pp.stack({block: adata[:, at::2].copy() for at, block in enumerate("ab")})
         if name == "compared":
             bf.tl.compare(adata, "label", methods=["anova", "random"], n_jobs=1)
             return adata

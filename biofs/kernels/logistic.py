@@ -16,7 +16,7 @@ _JITTER = 1e-9
 _MOST_STEPS, _MOST_HALVINGS = 100, 30
 
 
-@njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, fastmath={"reassoc", "contract"})
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 def logistic_paths(columns: Floats, y: Floats, penalties: Floats, widths: Ints, found: Floats) -> None:
     """Minimise the summed log loss plus `penalty / 2` times each squared coefficient.
 
