@@ -9,7 +9,7 @@ from scipy import sparse
 
 from biofs.base.errors import InputError
 from biofs.base.types import Bools, Floats, Ints, Matrix
-from biofs.kernels.dense import dense_columns, stored_values
+from biofs.kernels.dense import dense_columns, medians, stored_values
 from biofs.scales.logs import Log2
 
 WELL_EXPRESSED = 10  # the mean count of a reference feature
@@ -91,7 +91,8 @@ def _levels(counts: Floats) -> Floats:
 
 
 def _median_ratios(counts: Floats, levels: Floats) -> Floats:
-    return np.asarray(np.ma.median(np.ma.masked_where(~(counts > 0), counts / levels), axis=1).filled(np.nan))
+    ratios = medians(np.where(counts > 0, counts / levels, np.nan).T)
+    return np.where(ratios > 0, ratios, np.nan)
 
 
 def _steady_features(X: Matrix, most: int) -> Ints:

@@ -11,10 +11,11 @@ import numpy as np
 from scipy import sparse
 
 from biofs.base.types import Bools, Floats, Ints, Matrix
-from biofs.kernels.dense import blocks, dense_columns
+from biofs.kernels.dense import blocks, dense_columns, medians
 from biofs.scales.responses import Features, drifts, movable
 
 MOST_REFERENCES, MOST_CANDIDATES, STRATA = 100, 2000, 10
+MOST_SAMPLES = 2000
 REFERENCES_PER_TERM = 8
 WILD = 6  # spreads from a sample's median departure, at which a reference is held
 RIDGE, RIDGE_PER_ZERO = 0.05, 0.15  # against one for each reference
@@ -61,8 +62,9 @@ class Level:
         elif drift.shape[1] == 1 and self.strict:
             terms = np.column_stack([terms, features.mean * features.varies])  # the samples' range may differ too
         terms = terms[:, : max(1, len(candidates) // REFERENCES_PER_TERM)]
-        rough = self._with(candidates, centres, _spreads(values, centres), terms)
-        spreads = _spreads(rough.apply(values, candidates, values), centres)
+        some = values[:: -(-len(values) // MOST_SAMPLES)]  # enough to tell which features are calm
+        rough = self._with(candidates, centres, _spreads(some, centres), terms)
+        spreads = _spreads(rough.apply(some, candidates, some), centres)
         # The noisiest are likely markers. To take just the steadiest would favour those that respond least.
         strata = [each for each in np.array_split(np.arange(len(candidates)), STRATA) if len(each)]
         calm = np.concatenate([each[spreads[each] <= np.quantile(spreads[each], 0.9)] for each in strata])
@@ -99,7 +101,7 @@ class Level:
         if not values.shape[1]:
             return np.zeros((len(values), n_terms))
         departures = values - self.centres
-        middle = np.ma.median(np.ma.masked_invalid(departures), axis=1).filled(0)[:, None]
+        middle = medians(departures.T)[:, None]
         usual = np.quantile(np.nan_to_num(np.abs(departures - middle)), 0.9, axis=1, keepdims=True)
         reach = usual + WILD * self.spreads
         departures = np.nan_to_num(departures.clip(middle - reach, middle + reach))
@@ -124,7 +126,8 @@ class Level:
             return values
         values = np.array(values)
         for rows in blocks(*values.shape):
-            values[rows] -= np.where(values[rows] != 0, amounts[rows] @ profiles.T, 0)
+            change = amounts[rows] @ profiles.T
+            values[rows] -= np.multiply(change, values[rows] != 0, out=change)
         values[:, dropped] = 0
         return values
 
@@ -134,5 +137,5 @@ def _evenly(items: Ints, most: int) -> Ints:
 
 
 def _spreads(values: Floats, centres: Floats) -> Floats:
-    spreads = np.sqrt(np.nanmean((values - centres) ** 2, axis=0))
+    spreads = np.sqrt(np.nansum((values - centres) ** 2, axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1))
     return np.asarray(np.maximum(spreads, max(np.median(spreads) / 3, 1e-9)))

@@ -24,7 +24,11 @@ def at_floor(values: Floats) -> Bools:
     """The values that stand for a non-detect: a feature's least value, if that is 0 or is repeated."""
     least = np.fmin.reduce(values, axis=0)
     lowest = values == least
-    return np.asarray(lowest & ((least == 0) | (lowest.sum(axis=0) > 1)))
+    return np.asarray(lowest & _is_limit(least, np.count_nonzero(lowest, axis=0)))
+
+
+def _is_limit(end: Floats, count: Ints) -> Bools:
+    return np.asarray((end == 0) | (count > 1))
 
 
 def movable(values: Floats) -> Bools:
@@ -41,12 +45,22 @@ def drifts(values: Floats) -> Floats:
     return np.hstack([level, standardised(np.round(share - level * (level.T @ share) / len(level), 9))])
 
 
+def _centred(block: Floats) -> tuple[Floats, Floats, Floats]:
+    """Less each column's mean and with 0 for a gap, in place; those means; and how many values each is from."""
+    gaps = np.isnan(block)
+    known = np.maximum(len(block) - np.count_nonzero(gaps, axis=0), 1)
+    np.copyto(block, 0, where=gaps)
+    block -= (mean := block.sum(axis=0) / known)
+    np.copyto(block, 0, where=gaps)
+    return block, mean, known
+
+
 def moments(X: Matrix, drift: Floats) -> tuple[Floats, Floats]:
     """Each feature's slopes on the drifts, and the standard error of one."""
     slopes, errors = np.empty((X.shape[1], drift.shape[1])), np.empty(X.shape[1])
     for columns, block in column_blocks(X):
-        centred = np.nan_to_num(block - np.nansum(block, axis=0) / np.maximum((~np.isnan(block)).sum(axis=0), 1))
-        slopes[columns], variance = centred.T @ drift / len(drift), (centred**2).mean(axis=0)
+        centred = _centred(block)[0]
+        slopes[columns], variance = centred.T @ drift / len(drift), np.einsum("ij,ij->j", centred, centred) / len(drift)
         errors[columns] = np.maximum(variance - (slopes[columns] ** 2).sum(axis=1), variance / 20 + 1e-30)
     return slopes, np.sqrt(errors / len(drift))
 
@@ -66,15 +80,18 @@ class Features:
     def of(cls, X: Matrix) -> Self:
         parts = np.empty((6, X.shape[1]))
         for columns, block in column_blocks(X):
-            known, least = np.maximum((~np.isnan(block)).sum(axis=0), 1), np.nan_to_num(np.fmin.reduce(block, axis=0))
-            mean, undetected = np.nansum(block, axis=0) / known, at_floor(block).sum(axis=0) / known
+            least, highest = np.nan_to_num(np.fmin.reduce(block, axis=0)), np.fmax.reduce(block, axis=0)
+            floors, ceilings = (np.count_nonzero(block == end, axis=0) for end in (least, highest))
+            floors, ceilings = floors * _is_limit(least, floors), ceilings * _is_limit(highest, ceilings)
+            moving = np.maximum(np.count_nonzero(movable(block), axis=0), 1)
+            centred, mean, known = _centred(block)
             parts[:, columns] = (
                 mean,
-                np.sqrt(np.nansum((block - mean) ** 2, axis=0) / known) * (np.fmax.reduce(block, axis=0) > least),
-                undetected,
-                undetected + at_floor(-block).sum(axis=0) / known,
-                np.maximum(movable(block).sum(axis=0), 1) / known,
-                np.where(undetected > 0, mean - least, 0),
+                np.sqrt(np.einsum("ij,ij->j", centred, centred) / known) * (highest > least),
+                floors / known,
+                floors / known + ceilings / known,
+                moving / known,
+                np.where(floors > 0, mean - least, 0),
             )
         return cls(*parts)
 
@@ -148,14 +165,15 @@ class Features:
 
     def _smooth(self, slopes: Floats, errors: Floats) -> Floats:
         """By least squares, and once more with less weight on the features that stand out, as markers do."""
-        plain = self.varies / np.maximum(self.spread, np.median(self.spread[self._typical]) / 10)
+        basis, errors = self._basis[self.varies], errors[self.varies]
+        plain = np.maximum(self.spread[self.varies], np.median(self.spread[self._typical]) / 10) ** -2.0
 
-        def fitted(slope: Floats, weights: Floats) -> Floats:
-            solution = np.linalg.lstsq(self._basis * weights[:, None], slope * weights, rcond=1e-6)[0]
-            return np.asarray(self._basis @ solution)
+        def solved(slope: Floats, weights: Floats) -> Floats:
+            weighted = basis.T * weights
+            return np.linalg.lstsq(weighted @ basis, weighted @ slope, rcond=1e-12)[0]
 
         def robust(slope: Floats) -> Floats:
-            scores = np.abs(slope - fitted(slope, plain)) / errors
-            return fitted(slope, plain / np.sqrt(np.maximum(1, scores / 2)))
+            scores = np.abs(slope - basis @ solved(slope, plain)) / errors
+            return solved(slope, plain / np.maximum(1, scores / 2))
 
-        return np.column_stack([robust(slope) for slope in slopes.T])
+        return np.asarray(self._basis @ np.column_stack([robust(slope) for slope in slopes[self.varies].T]))

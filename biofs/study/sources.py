@@ -66,20 +66,23 @@ class Samples:
         return [None, *(each.name for each in sorted(texts, key=lambda each: not each.names_people)[:MOST_TEXTS])]
 
     def text(self, column: str | None) -> pd.Series:
-        if column not in self._texts:
+        if column not in self._made:
             given = self.obs.index.to_series() if column is None else self.obs[column_name(self.obs, column)]
-            self._texts[column] = labels(given)
-        return self._texts[column]
+            self._made[column] = labels(given)
+        return self._made[column]
 
     @cached_property
-    def _texts(self) -> dict[str | None, pd.Series]:
+    def _made(self) -> dict[object, pd.Series]:
+        """Texts and ids, which the searches for patients and for batches both ask for."""
         return {}
 
     def ids(self, source: Source) -> pd.Series:
         """Each sample's id; NaN where it has none. "Patient 1" of two studies are two people."""
         if source.part == "across":
             return pd.Series(self._across(), self.obs.index)
-        ids = self._as_written(source)
+        if source not in self._made:
+            self._made[source] = self._as_written(source)
+        ids = self._made[source]
         if self.studies is None or source.part in ("whole", "blocks", "gaps", "lacking"):
             return ids
         return (ids.astype(str) + pd.Series(self.studies, ids.index).map(" in {}".format)).where(ids.notna())
@@ -115,16 +118,22 @@ class Samples:
             return text
         if source.part == "ranges":
             return _ranges(text)
-        nobody = {each.casefold() for each in self.placeholders} | (set() if source.part == "version 1" else GAPS)
-        text = text.mask(text.map(lambda each: str(each).casefold() in nobody))
+        text = self._known_text(source.column, source.part == "version 1")
         if source.part == "version 1" and not text.dropna().is_unique:
             return text
-        pattern = re.compile(PARTS["id" if source.part == "version 1" else source.part])
-        found = {each: pattern.search(each[:LONGEST_ID]) for each in text.dropna().unique()}
-        ids = {each: match[1] for each, match in found.items() if match}
+        search = re.compile(PARTS["id" if source.part == "version 1" else source.part]).search
+        ids = {each: match[1] for each in text.dropna().unique() if (match := search(each[:LONGEST_ID]))}
         if source.part != "version 1":  # "Ann" goes with "Ann.1", which is how R and pandas part repeated names
             ids = {each: id_.casefold() for each, id_ in (ids | {id_: id_ for id_ in ids.values()}).items()}
-        return text.map(ids).astype(object)
+        return pd.Series([ids.get(each, np.nan) for each in text.to_numpy()], text.index, object)
+
+    def _known_text(self, column: str | None, keeps_gaps: bool) -> pd.Series:
+        """Without the placeholders."""
+        if (column, keeps_gaps) not in self._made:
+            nobody = {each.casefold() for each in self.placeholders} | (set() if keeps_gaps else GAPS)
+            text = self.text(column)
+            self._made[column, keeps_gaps] = text.mask([str(each).casefold() in nobody for each in text.to_numpy()])
+        return self._made[column, keeps_gaps]
 
     def people(self, sources: Sequence[Source]) -> Ints:
         """A code for each set of samples that any of these ids link."""

@@ -17,6 +17,7 @@ KEYS = {
     "e  p": "Evaluate on held-out patients; add a permutation test.",
     "c": "Compare with other methods on the same folds.",
     "o  g  l": "Set an operating point; pick subgroups; get a learning curve.",
+    "v": "Validate the panel in a new cohort.",
     "s  x": "Save the run with its report; export the markers as CSV.",
     "r": "Show the command and the Python that repeat the run.",
     "n": "Start a new run on the same data.",

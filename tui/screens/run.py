@@ -17,8 +17,9 @@ from biofs.base.errors import InputError
 from biofs.datasets.source import Source
 from biofs.evaluation.operating import RATES, require_two_classes
 from biofs.selectors.registry import DEFAULT_METHODS, METHODS
+from biofs.tui import validating
 from biofs.tui.runs import Plan, Snapshot
-from biofs.tui.screens.dialogs import Ask, Confirm, PickSeveral
+from biofs.tui.screens.dialogs import Ask, Confirm, Notice, PickSeveral
 from biofs.tui.screens.player import Player
 from biofs.tui.screens.recipe import Recipe
 from biofs.tui.screens.search import Search
@@ -57,6 +58,7 @@ class RunScreen(Player):
         Binding("o", "operate", show=False),
         Binding("g", "subgroups", show=False),
         Binding("l", "learn", show=False),
+        Binding("v", "validate", show=False),
         Binding("n", "new", show=False),
         *(Binding(str(number % 10), f"view({number - 1})", show=False) for number in range(1, 11)),
     ]
@@ -145,7 +147,12 @@ class RunScreen(Player):
             )
             return line((f"{size}. ", MUTED), press("e", "scores the method on held-out patients."))
         if isinstance(self.view, Performance):
-            return line(press("p", "permutation test"), press("c", "compare methods"), press("n", "new run"))
+            return line(
+                press("p", "permutation test"),
+                press("c", "compare methods"),
+                press("v", "validate"),
+                press("n", "new run"),
+            )
         return line((run.verdict[0], WARN if run.is_doubtful else MUTED))
 
     def action_view(self, position: int) -> None:
@@ -261,6 +268,18 @@ class RunScreen(Player):
     async def _learn(self, run: Snapshot) -> None:
         self.replace_run(await self.compute("Learning curve", run.with_learning_curve, self.biofs.n_jobs))
 
+    def action_validate(self) -> None:
+        self._job(self._validate)
+
+    async def _validate(self, run: Snapshot) -> None:
+        question = Ask("Validate in a new cohort", validating.TEXT, validating.fields(run), "Validate")
+        if not (answer := await self.app.push_screen_wait(question)):
+            return
+        if await self._may_write(await self.compute("Freezing", validating.paths, run, answer[-1])):
+            verdict = await self.compute("Validating", validating.validate, run, *answer)
+            self.biofs.written.append(report := f"Wrote the validation in {answer[-1]}")
+            self.app.push_screen(Notice("Validation", "\n\n".join(verdict), f"{report}: open its report.html."))
+
     def action_save(self) -> None:
         self._job(self._save)
 
@@ -294,11 +313,13 @@ class RunScreen(Player):
         if not (answer := await self.app.push_screen_wait(question)):
             return None
         place = Path(answer[0]).expanduser()
-        paths = [place / name for name in names]
+        return place if await self._may_write([place / name for name in names]) else None
+
+    async def _may_write(self, paths: Sequence[Path]) -> bool:
         results.require_free(paths, overwrite=True)
         taken = [str(path) for path in paths if path.exists()]
         replace = Confirm("Replace?", f"Already there: {some(taken)}.", {"y": "Replace"})
-        return place if not taken or await self.app.push_screen_wait(replace) == "y" else None
+        return not taken or await self.app.push_screen_wait(replace) == "y"
 
     async def _write(self, report: str, write: Callable[[], None]) -> None:
         # A write cannot be called back, so it cannot be cancelled either.

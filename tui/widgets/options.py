@@ -30,6 +30,8 @@ HINTS = {
     "batch": "A technical column to adjust for. It earns no credit.",
     "covariates": "Columns such as age that are in every model. Enter picks them.",
     "level": "A sample's overall level is depth or loading, unless the change is truly global.",
+    "paired": "Choose markers by the differences within patients; automatic where most give both classes.",
+    "calibrate": "Shrink the predictions to what held-out samples bear out.",
     "fdr": "The share of false markers to allow. The panel may be empty.",
     "n-markers": "The size of the panel, if it is set.",
     "budget": "How many markers to take from a block, as in rna=6, protein=4. With 0 it is left out.",
@@ -60,7 +62,6 @@ class Options(VerticalScroll, can_focus=False):
         self._outcome: Row = {}
 
     def compose(self) -> ComposeResult:
-        levels = [("earns no credit", False), ("a global change", True)]
         fields: dict[str, Widget] = {
             "Method": _select("method", [(METHODS[name].label, name) for name in METHODS]),
             "Kind": _select("kind", [("choose…", AUTO), *((label, kind) for kind, label in KINDS.items())]),
@@ -70,7 +71,9 @@ class Options(VerticalScroll, can_focus=False):
             "Ungroup": Input(self._list_text("ungroup"), "placeholder ids", id="ungroup", compact=True),
             "Batch": self._column_field("batch"),
             "Covariates": Button(self._covariates_label(), id="covariates", compact=True),
-            "Level": _select("level", levels[::-1] if self._given.get("global_change") else levels),
+            "Level": self._switch("level", {False: "earns no credit", True: "a global change"}, "global_change"),
+            "Paired": self._switch("paired", {None: "automatic", True: "yes", False: "no"}),
+            "Calibrate": self._switch("calibrate", {True: "yes", False: "no"}),
             "FDR": Input(placeholder="0.1", restrict=r"(0?(\.[0-9]*)?)", id="fdr", compact=True),
             "Markers": Input(placeholder="the method decides", restrict=r"[0-9]{0,6}", id="n-markers", compact=True),
             "Budget": Input(self._budget_text(), "rna=6, protein=4", id="budget", compact=True),
@@ -81,6 +84,11 @@ class Options(VerticalScroll, can_focus=False):
             with Horizontal(classes="field", id=f"{label.lower()}-field"):
                 yield Label(label)
                 yield field
+
+    def _switch(self, name: str, labels: dict[bool | None, str], option: str = "") -> Select[Any]:
+        """The value that was given comes first, or else the first of `labels`."""
+        values = dict.fromkeys([self._given.get(option or name, next(iter(labels))), *labels])
+        return _select(name, [(labels[each], each) for each in values])
 
     def _column_field(self, name: str) -> Select[Any]:
         given = self._given.get(name, AUTO)
@@ -185,4 +193,8 @@ class Options(VerticalScroll, can_focus=False):
         groups, batch = self._value("groups"), self._value("batch")
         settings["groups"] = AUTO if groups == AUTO else next(iter(groups), None)
         settings["batch"] = AUTO if batch == AUTO else list(batch) or None
-        return settings | {"global_change": self._value("level")}
+        return (
+            settings
+            | {"global_change": self._value("level")}
+            | {name: self._value(name) for name in ("paired", "calibrate")}
+        )
