@@ -17,7 +17,7 @@ from biofs.outcomes import Cohort, Survival
 from biofs.outcomes.base import batches
 
 CACHED_VALUES = 1 << 17  # in a block of columns: several passes over it then cost little more than one
-MOST_PAIRS = 600_000  # of an event and a sample. Beyond these, sorting a feature is quicker than comparing them all
+MOST_PAIRS = 2_000_000  # of an event and a sample. Beyond these, sorting a feature is quicker than comparing them all
 
 
 def q_values(p_values: Floats) -> Floats:
