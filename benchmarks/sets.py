@@ -28,12 +28,16 @@ def _folder() -> Path:
     return folder
 
 
+def set_file(name: str) -> Path:
+    return next((_folder() / "sets").glob(f"{name}*.h5ad"))
+
+
 def benchmark_set(name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """One set's two largest classes, on a log scale and without constant features: X, y (0/1), patients or None.
 
     X is float32, and keeps its missing values (metab_gastric has some). The rarer class is 1.
     """
-    adata = anndata.read_h5ad(next((_folder() / "sets").glob(f"{name}*.h5ad")))
+    adata = anndata.read_h5ad(set_file(name))
     labels = adata.obs["label"].to_numpy(dtype=str)
     classes, sizes = np.unique(labels, return_counts=True)
     largest = classes[np.argsort(-sizes, kind="stable")[:2]]

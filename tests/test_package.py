@@ -1,10 +1,12 @@
 """What is installed is what is in the tree."""
 
+import inspect
 import os
 import re
 import shutil
 import subprocess
 import sys
+import typing
 import zipfile
 from pathlib import Path
 
@@ -48,6 +50,31 @@ def test_only_the_command_line_imports_the_terminal_ui():
 
     assert importing("biofs", "tui") == ["app.py"]
     assert importing("tui", "cli") == []
+
+
+def public_objects():
+    for name in bf.__all__:
+        own = getattr(bf, name)
+        yield name, own
+        if inspect.ismodule(own):
+            yield from ((f"{name}.{each}", getattr(own, each)) for each in own.__all__)
+    yield from ((f"Panel.{name}", getattr(bf.Panel, name)) for name in vars(bf.Panel) if not name.startswith("_"))
+
+
+def test_every_public_name_has_a_docstring_and_results_say_what_they_are():
+    objects = {name: each for name, each in public_objects() if callable(each) or isinstance(each, property)}
+    objects = {name: each for name, each in objects.items() if not typing.get_origin(each)}
+    assert {"read", "pl.roc", "get.Step", "pp.pool", "Panel.markers"} < set(objects)
+    assert [name for name, each in objects.items() if not each.__doc__] == []
+    silent = [
+        name
+        for name, each in objects.items()
+        if inspect.isroutine(each)
+        and not name.startswith("pp.")  # some of these refer to a sibling's result
+        and inspect.signature(each).return_annotation is not None
+        and "Returns\n" not in each.__doc__
+    ]
+    assert silent == []
 
 
 def test_the_examples_equal_their_sources(real_set, shared_data):

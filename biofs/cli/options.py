@@ -4,7 +4,7 @@ import ast
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from cyclopts import Group, Parameter
 
@@ -20,13 +20,65 @@ if TYPE_CHECKING:
 
 POOLING = ("sheets", "outcomes", "relabel")
 OF_SOURCE = ("event", "pattern", "where", "reading", "block", "for_block", "on", *POOLING)
+
+# The panels of the help, in their order.
+(
+    MAIN,
+    APPLYING,
+    OUTCOME,
+    DESIGN,
+    SCALE,
+    FEATURES,
+    STUDIES,
+    OMICS,
+    READING,
+    QUESTIONS,
+    EVALUATION,
+    SELECTOR,
+    COMPUTING,
+) = (
+    Group(title, sort_key=place)
+    for place, title in enumerate(
+        [
+            "Main options",
+            "Applying the panel",
+            "The outcome and the samples",
+            "Patients and batches",
+            "The scale of the values",
+            "Which features may be chosen",
+            "Several studies",
+            "Several omics",
+            "Reading the data",
+            "Further questions",
+            "The held-out score",
+            "The selector (defaults are the method's own)",
+            "Running",
+        ]
+    )
+)
+
+T = TypeVar("T")
+Main = Annotated[T, Parameter(group=MAIN)]
+OfDesign = Annotated[T, Parameter(group=DESIGN)]
+OfScale = Annotated[T, Parameter(group=SCALE)]
+OfFeatures = Annotated[T, Parameter(group=FEATURES)]
+OfStudies = Annotated[T, Parameter(group=STUDIES)]
+OfOmics = Annotated[T, Parameter(group=OMICS)]
+Hidden = Annotated[T, Parameter(show=False)]
 Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+Data = Annotated[
+    str, Parameter(help="A file, a GEO accession, or an example (leukemia, spambase).", show_default=False)
+]
+Others = Annotated[str, Parameter(help="More studies, to pool with the first.")]
+Overwrite = Annotated[
+    bool, Parameter(help="Replace an earlier result.", group=COMPUTING, negative=(), show_default=False)
+]
 
 
-@Parameter(name="*", group=Group("Reading the data", sort_key=2), negative=())
+@Parameter(name="*", group=READING, negative=())
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    samples: str | None = None
+    samples: Main[str | None] = None
     "A sample sheet, joined by name; or a folder or a quoted pattern of several."
     sample_id: str | None = None
     "The column that names the samples."
@@ -61,68 +113,68 @@ class Reading:
         return _given(self)
 
 
-@Parameter(name="*", group=Group("The study", sort_key=1), negative=())
+@Parameter(name="*", group=OUTCOME, negative=())
 @dataclass(frozen=True, kw_only=True)
 class StudyOptions:
-    outcome: str | None = None
+    outcome: Main[str | None] = None
     "The column to predict; for survival, the time."
     event: str | None = None
     "For survival, the column that says whether the event happened; or COL=VALUE."
     pattern: str | None = None
     "A regular expression that takes the class from the outcome's text, such as 'tumor|normal'."
-    classes: Several = None
+    classes: Main[Several] = None
     "CASE CONTROL. Merge classes with commas; other samples are left out."
     kind: Literal["binary", "multiclass", "continuous", "survival"] | None = None
     "The kind of outcome; inferred by default."
     where: list[str] | None = None
     "COL=VALUE keeps some samples. May be repeated."
-    groups: str | None = None
+    groups: OfDesign[str | None] = None
     "The column of patients, whose samples share a fold, or 'none'. Found by default."
-    ungroup: Several = None
+    ungroup: OfDesign[Several] = None
     "Patient ids that are placeholders for different people."
-    covariates: Several = None
+    covariates: Main[Several] = None
     "Columns that are in every model, such as age."
-    batch: Several = None
+    batch: OfDesign[Several] = None
     "The columns to adjust for, or 'none'. By default every technical unit that is found."
-    layer: str | None = None
+    layer: OfScale[str | None] = None
     "The layer to use instead of X."
-    transform: list[str] | None = None
+    transform: OfScale[list[str] | None] = None
     "auto (the default), counts, log2, log, concentrations, proportions, beta, ct or none; or BLOCK=NAME, repeated."
-    references: Several = None
+    references: OfScale[Several] = None
     "Housekeeping features by which each sample is scaled."
-    gaps: Literal["auto", "undetected", "random"] | None = None
+    gaps: OfScale[Literal["auto", "undetected", "random"] | None] = None
     "Whether a missing value was too low to be seen; by default the values tell."
-    global_change: bool | None = None
+    global_change: OfScale[bool | None] = None
     "Let a sample's overall level and its share of non-detects count as signal."
-    include: Several = None
+    include: OfFeatures[Several] = None
     "Markers that must be in the panel: ids or symbols, or a file of them."
-    exclude: Several = None
+    exclude: OfFeatures[Several] = None
     "Features that may not be chosen."
-    candidates: Several = None
+    candidates: OfFeatures[Several] = None
     "The only features that may be chosen."
-    duplicates: Annotated[bool | None, Parameter(negative=())] = None
+    duplicates: OfFeatures[Annotated[bool | None, Parameter(negative=())]] = None
     "Let exact copies of a feature each take a place in the panel."
-    paired: Annotated[bool | None, Parameter(negative="--no-paired")] = None
+    paired: OfDesign[Annotated[bool | None, Parameter(negative="--no-paired")]] = None
     "Choose markers by the differences within patients; by default, where most give both classes."
-    calibrate: Annotated[bool | None, Parameter(negative="--no-calibrate")] = None
+    calibrate: Annotated[bool | None, Parameter(group=EVALUATION, negative="--no-calibrate")] = None
     "Shrink the predictions to what held-out samples bear out; on by default."
-    studies: str | None = None
+    studies: OfStudies[str | None] = None
     "The column that names each sample's study, or 'none'. Found by default."
-    sheets: Several = None
-    "With several studies: STUDY=FILE, each one's sample sheet. A study is named after its file."
-    outcomes: Several = None
-    "With several studies: STUDY=COL where the outcome has another name; STUDY=TIME,EVENT for survival."
-    relabel: Several = None
-    "With several studies: OLD=NEW renames a class, and STUDY:OLD=NEW does so in one."
-    block: list[str] | None = None
+    sheets: OfStudies[Several] = None
+    "STUDY=FILE, each one's sample sheet. A study is named after its file."
+    outcomes: OfStudies[Several] = None
+    "STUDY=COL where the outcome has another name; STUDY=TIME,EVENT for survival."
+    relabel: OfStudies[Several] = None
+    "OLD=NEW renames a class, and STUDY:OLD=NEW does so in one."
+    block: Main[list[str] | None] = None
     "NAME=FILE, repeated, in place of DATA: several assays on the same samples."
-    for_block: list[str] | None = None
+    for_block: OfOmics[list[str] | None] = None
     "NAME:OPTION=VALUE reads one block in its own way, as in rna:values=TPM or rna:samples=sheet.csv."
-    on: Several = None
+    on: OfOmics[Several] = None
     "The columns that identify a sample in every block; by default its name or its patient."
-    blocks: str | None = None
+    blocks: OfOmics[str | None] = None
     "The column of var that names each feature's block, or 'none'. Found by default."
-    budget: Several = None
+    budget: OfOmics[Several] = None
     "BLOCK=N: how many markers to take from a block; 0 leaves it out."
     reading: Reading = Reading()
 
@@ -210,7 +262,25 @@ class StudyOptions:
         return adata, settings
 
 
-@Parameter(name="*", group=Group("The selector (defaults are the method's own)", sort_key=4), negative=())
+@dataclass(frozen=True, kw_only=True)
+class CohortOptions(StudyOptions):
+    # A panel brings its own. They stay out of the help, and are still parsed so that the refusal can say why.
+    kind: Hidden[Literal["binary", "multiclass", "continuous", "survival"] | None] = None
+    covariates: Hidden[Several] = None
+    references: Hidden[Several] = None
+    gaps: Hidden[Literal["auto", "undetected", "random"] | None] = None
+    include: Hidden[Several] = None
+    exclude: Hidden[Several] = None
+    candidates: Hidden[Several] = None
+    duplicates: Hidden[Annotated[bool | None, Parameter(negative=())]] = None
+    paired: Hidden[Annotated[bool | None, Parameter(negative="--no-paired")]] = None
+    calibrate: Hidden[Annotated[bool | None, Parameter(negative="--no-calibrate")]] = None
+    studies: Hidden[str | None] = None
+    blocks: Hidden[str | None] = None
+    budget: Hidden[Several] = None
+
+
+@Parameter(name="*", group=SELECTOR, negative=())
 @dataclass(frozen=True, kw_only=True)
 class SelectorOptions:
     size: Literal["auto", "paper"] | None = None
@@ -255,12 +325,12 @@ class SelectorOptions:
         return params
 
 
-@Parameter(name="*", group=Group("Cross-validation and computing", sort_key=3), negative=())
+@Parameter(name="*", group=COMPUTING, negative=())
 @dataclass(frozen=True, kw_only=True)
 class Computing:
-    folds: int = 5
+    folds: Annotated[int, Parameter(group=EVALUATION)] = 5
     "Outer folds of the evaluation."
-    repeats: int = 2
+    repeats: Annotated[int, Parameter(group=EVALUATION)] = 2
     "Repeats of the outer folds."
     seed: int = 0
     "Seeds every shuffle."
@@ -282,7 +352,7 @@ class Computing:
         return {"folds": self.folds, "repeats": self.repeats, "n_jobs": self.jobs, "resume": resume}
 
 
-@Parameter(name="*", group=Group("Further questions", sort_key=2), negative=())
+@Parameter(name="*", group=QUESTIONS, negative=())
 @dataclass(frozen=True, kw_only=True)
 class Questions:
     specificity: float | None = None
@@ -302,7 +372,7 @@ class Questions:
         return _given(self)
 
 
-@Parameter(name="*", group=Group("Applying the panel", sort_key=0.5), negative=())
+@Parameter(name="*", group=APPLYING, negative=())
 @dataclass(frozen=True, kw_only=True)
 class Applying:
     align: bool | None = None

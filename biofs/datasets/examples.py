@@ -28,6 +28,10 @@ def leukemia() -> AnnData:
     """B-cell acute lymphoblastic leukaemia, 79 patients x 12,625 probe sets (Chiaretti et al. 2004).
 
     `obs["label"]` is `BCR/ABL` or `NEG`; `obs` also has `age` and `sex`.
+
+    Returns
+    -------
+    A new AnnData of log2 intensities.
     """
     obs = _table("leukemia_samples.csv.gz", dtype={"sample": str, "label": "category", "sex": "category"})
     obs = obs.set_index("sample").rename_axis(None)
@@ -35,7 +39,12 @@ def leukemia() -> AnnData:
 
 
 def spambase() -> AnnData:
-    """The HCVR paper's data: 4,601 e-mails x 57 features (Hopkins et al. 1999), with the outcome in `obs["label"]`."""
+    """The HCVR paper's data: 4,601 e-mails x 57 features (Hopkins et al. 1999), with the outcome in `obs["label"]`.
+
+    Returns
+    -------
+    A new AnnData.
+    """
     table = _table("spambase.csv.gz", dtype={"label": "category"}).rename(index=str)
     adata = _annotated(table.drop(columns="label"), table[["label"]])
     adata.uns[DECLARED] = "none"  # these are no intensities, whatever their range

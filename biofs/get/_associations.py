@@ -12,7 +12,12 @@ LEVEL = 0.05
 
 
 def associations(adata: AnnData, key: str | None = None) -> pd.DataFrame:
-    """The table of `tl.associations` for the run's study, with `selected` for its markers."""
+    """The table of `tl.associations` for the run's study, with `selected` for its markers.
+
+    Returns
+    -------
+    A row per feature, with the columns of `tl.associations` and `selected`.
+    """
     record = read_run(adata, key)
     table = association_table(study_of(adata, record))
     return table.assign(selected=table.index.isin(record.markers))

@@ -71,7 +71,12 @@ def _point(aim: Aim | None, evaluation: Evaluation, scored: Scored, prevalence: 
 
 
 def operating_points(adata: AnnData, key: str | None = None, *, prevalence: float | None = None) -> pd.DataFrame:
-    """:func:`operating_point` at the panel's threshold, and at 90 and 95% of each rate where the cohort allows that."""
+    """:func:`operating_point` at the panel's threshold, and at 90 and 95% of each rate where the cohort allows that.
+
+    Returns
+    -------
+    A row per point, with the figures of :func:`operating_point` as columns.
+    """
     held_out = _scored(adata, key, "operating points", prevalence)
     aims = {f"{percent(aim.level)} {aim.rate}": aim for aim in USUAL_AIMS if not aim.shortage(held_out[1].cohort)}
     rows = {name: _point(aim, *held_out) for name, aim in ({"panel threshold": None} | aims).items()}
@@ -89,6 +94,10 @@ def decision_curve(
 
     Net benefit is true positives per patient, less false positives weighted by the threshold's odds. Treating nobody
     has 0. `prevalence` is as in :func:`operating_point`, and the predicted risks are shifted to suit it.
+
+    Returns
+    -------
+    A row per risk in `thresholds`, by default 90 of them. `.attrs["prevalence"]` is the prevalence that was used.
     """
     _, scored, prevalence = _scored(adata, key, "a decision curve", prevalence)
     if "calibration" not in read_run(adata, key).curves:

@@ -19,7 +19,12 @@ PRECISION, FINEST = 0.05, 0.005
 
 
 def learning_curve(adata: AnnData, key: str | None = None) -> pd.DataFrame:
-    """The table that `tl.learning_curve` stored."""
+    """The table that `tl.learning_curve` stored.
+
+    Returns
+    -------
+    A table indexed by the `share` of the training patients, with the columns that `tl.learning_curve` describes.
+    """
     if (table := evaluation_of(read_run(adata, key)).tables.get("learning_curve")) is None:
         raise InputError("This run has no learning curve yet.", "Get one with bf.tl.learning_curve(adata).")
     return table.set_index("share")
@@ -50,7 +55,12 @@ def validation_size(adata: AnnData, key: str | None = None, *, precision: float 
 
 
 def learning_verdict(adata: AnnData, key: str | None = None, *, precision: float = PRECISION) -> list[str]:
-    """In words: whether more patients would help, on what grounds, and the size of a validation cohort."""
+    """In words: whether more patients would help, on what grounds, and the size of a validation cohort.
+
+    Returns
+    -------
+    Sentences, the headline first. The size of a validation cohort is given only where there is a signal.
+    """
     record, table = read_run(adata, key), learning_curve(adata, key)
     half, whole, label = table[table.index >= 0.5].iloc[0], table.iloc[-1], record.kind.metric_label
     if whole["score_low"] <= record.kind.chance:

@@ -53,6 +53,10 @@ def features(adata: AnnData, key: str | None = None) -> pd.DataFrame:
     For StackFeat: `weight` (the mean coefficient over all folds), `frequency` (the share of folds that chose it), their
     ranks, `sign_consistency` and `borderline`. For HCVR: `relevance` and `votes`. Also `selected` and, after an
     evaluation, `outer_frequency`.
+
+    Returns
+    -------
+    A table indexed by feature, with `symbol` and `block` where known.
     """
     record = read_run(adata, key)
     table = _with_significance(readable(table_of(record, "features"), record).set_index("feature"), record)
@@ -77,13 +81,23 @@ def _with_outer_frequency(table: pd.DataFrame, record: Run) -> pd.DataFrame:
 
 
 def marker_lists(adata: AnnData, key: str | None = None) -> dict[str, list[str]]:
-    """The markers by direction, in the form that `sc.pl.dotplot` and `sc.pl.heatmap` take."""
+    """The markers by direction, in the form that `sc.pl.dotplot` and `sc.pl.heatmap` take.
+
+    Returns
+    -------
+    A dict from each direction to its markers' ids, best first.
+    """
     table = markers(adata, key)
     return {str(direction): list(rows.index) for direction, rows in table.groupby("direction")}
 
 
 def search(adata: AnnData, text: str, most: int = 50) -> pd.DataFrame:
-    """The features whose id or gene symbol contains `text`, in any letter case; exact matches first."""
+    """The features whose id or gene symbol contains `text`, in any letter case; exact matches first.
+
+    Returns
+    -------
+    Up to `most` rows indexed by feature, with `symbol`, and `block` where there are several.
+    """
     wanted = text.strip().lower()
     columns = [pd.Series(adata.var_names)] + [adata.var[name] for name in ("symbol",) if name in adata.var]
     folded = [column.astype(object).fillna("").astype(str).str.lower() for column in columns]
@@ -94,12 +108,22 @@ def search(adata: AnnData, text: str, most: int = 50) -> pd.DataFrame:
 
 
 def explain(adata: AnnData, feature: str, key: str | None = None) -> str:
-    """Why a feature is in the panel or not, in a sentence."""
+    """Why a feature is in the panel or not, in a sentence.
+
+    Returns
+    -------
+    Text that starts with "In the panel" or "Not in the panel".
+    """
     return ": ".join(explanation(adata, feature, key))
 
 
 def explanation(adata: AnnData, feature: str, key: str | None = None) -> tuple[str, str]:
-    """The two halves of :func:`explain`: in or out, and why."""
+    """The two halves of :func:`explain`: in or out, and why.
+
+    Returns
+    -------
+    Two strings, without the colon between them.
+    """
     record = read_run(adata, key)
     own = record.tables.get("features", pd.DataFrame({"feature": []}))
     rows, selected = own[own["feature"] == feature], feature in record.markers
@@ -129,6 +153,10 @@ def marker_stability(adata: AnnData, key: str | None = None) -> pd.DataFrame:
 
     `seeds` is the share of StackFeat's own folds, which reshuffle the same patients. `patients` is the share of outer
     folds, which each leave some patients out.
+
+    Returns
+    -------
+    A table indexed by marker, with those of the two columns that the run has.
     """
     table = markers(adata, key).rename(columns={"frequency": "seeds", "outer_frequency": "patients"})
     return table[[name for name in ("seeds", "patients") if name in table]]

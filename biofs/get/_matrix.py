@@ -30,6 +30,10 @@ def values(
     """Features (by default the markers) on the scale that the selector saw, and the same samples' outcome.
 
     The outcome has the column `observed`, and `event` for survival.
+
+    Returns
+    -------
+    Two tables indexed by sample: the values, with a column per feature, and the outcome.
     """
     table, outcome = _values(adata, features, key)
     return table, outcome.table().set_axis(table.index)
@@ -63,7 +67,12 @@ def distributions(adata: AnnData, features: Sequence[str], key: str | None = Non
 
 
 def correlated(adata: AnnData, feature: str, key: str | None = None, *, most: int = 10) -> pd.DataFrame:
-    """The features most correlated with one, strongest first: `correlation` and `selected`."""
+    """The features most correlated with one, strongest first: `correlation` and `selected`.
+
+    Returns
+    -------
+    Up to `most` rows indexed by feature, with `symbol` and `block` where known.
+    """
     record = read_run(adata, key)
     study = study_of(adata, record)
     column = feature_positions(adata.var, [feature])

@@ -25,7 +25,12 @@ EVALUATION_DEFAULTS |= dict.fromkeys(QUESTIONS)
 
 
 def command(adata: AnnData, key: str | None = None) -> str | None:
-    """The `biofs run` command that repeats the run, or `None` where it used what only Python can give."""
+    """The `biofs run` command that repeats the run, or `None` where it used what only Python can give.
+
+    Returns
+    -------
+    One line for a shell, or `None`.
+    """
     record, source = read_run(adata, key), Source.of(adata) or Source("DATA")
     params, evaluation = _params(record), _evaluation(record)
     if record.method not in HOMES or {"rng", "model", "studies"} & set(evaluation):
@@ -68,7 +73,12 @@ def command(adata: AnnData, key: str | None = None) -> str | None:
 
 
 def python(adata: AnnData, key: str | None = None) -> str:
-    """The Python that repeats the run."""
+    """The Python that repeats the run.
+
+    Returns
+    -------
+    Source code, as text.
+    """
     record, source = read_run(adata, key), Source.of(adata)
     settings = _settings(record)
     outcome = settings.pop("outcome")

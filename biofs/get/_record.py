@@ -16,12 +16,22 @@ from biofs.tl._shared import split_options, with_options
 
 
 def run(adata: AnnData, key: str | None = None) -> Run:
-    """The run's record: `method`, `params`, `settings`, `kind`, `description`, `markers`, `notes`, `facts` and more."""
+    """The run's record: `method`, `params`, `settings`, `kind`, `description`, `markers`, `notes`, `facts` and more.
+
+    Returns
+    -------
+    A frozen `Run`. Its `evaluation` is `None` until the run is evaluated. Do not change its `tables`.
+    """
     return read_run(adata, key)
 
 
 def runs(adata: AnnData) -> list[str]:
-    """The keys of the stored runs."""
+    """The keys of the stored runs.
+
+    Returns
+    -------
+    A list of keys of `uns`; empty if there is no run.
+    """
     return run_keys(adata)
 
 
@@ -70,7 +80,12 @@ def with_symbols(table: pd.DataFrame, adata: AnnData) -> pd.DataFrame:
 
 
 def gene_symbols(adata: AnnData, features: Sequence[str]) -> list[str]:
-    """Each feature's gene symbol; an empty string where it has none, or none that differs from its id."""
+    """Each feature's gene symbol; an empty string where it has none, or none that differs from its id.
+
+    Returns
+    -------
+    A string for each of `features`, in their order.
+    """
     found = symbols(adata, pd.Index(features, dtype=object))
     return [
         "" if symbol in (feature, str(feature).partition(":")[2]) else symbol
@@ -79,7 +94,12 @@ def gene_symbols(adata: AnnData, features: Sequence[str]) -> list[str]:
 
 
 def feature_blocks(adata: AnnData, features: Sequence[str]) -> list[str]:
-    """Each feature's block; empty strings where the data have only one."""
+    """Each feature's block; empty strings where the data have only one.
+
+    Returns
+    -------
+    A string for each of `features`, in their order.
+    """
     column = SHOWN if SHOWN in adata.var else block_column(adata.var)
     if column is None or adata.var[column].nunique() < 2:
         return [""] * len(features)
@@ -94,11 +114,21 @@ def identities(adata: AnnData, features: Sequence[str]) -> list[dict[str, str]]:
 
 @with_options()
 def design(adata: AnnData, outcome: str | Sequence[str], **options: Unpack[StudyOptions]) -> list[str]:
-    """What a run with these study options would predict, and then what it would decide for the user."""
+    """What a run with these study options would predict, and then what it would decide for the user.
+
+    Returns
+    -------
+    A description of the outcome, followed by one note for each decision.
+    """
     study = load_study(adata, split_options(outcome, options)[0])
     return [study.cohort.outcome.describe(), *study.notes]
 
 
 def findings(adata: AnnData, key: str | None = None) -> pd.DataFrame:
-    """The table of `tl.check` for the run's study."""
+    """The table of `tl.check` for the run's study.
+
+    Returns
+    -------
+    A row per finding, problems first: `check`, `level`, `finding` and `advice`.
+    """
     return checks.findings(load_study(adata, read_run(adata, key).settings))

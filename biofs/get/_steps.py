@@ -29,6 +29,10 @@ def iterations(adata: AnnData, key: str | None = None) -> pd.DataFrame:
     `selection_score` comes from the samples that chose the markers and is no estimate of performance; `change` is its
     absolute change. `paper_rule` and `converged` say where the stop rules held, and `agreement` how well the panel
     survives resampling of the iterations so far. All these are about the paper's panel, of `paper_size` markers.
+
+    Returns
+    -------
+    A table indexed by iteration, from 1.
     """
     table = table_of(read_run(adata, key), "iterations").set_index("iteration")
     return table.assign(change=table["selection_score"].diff().abs())
@@ -42,7 +46,12 @@ def _summary(adata: AnnData, number: int, key: str | None) -> pd.Series:
 
 
 def iteration(adata: AnnData, number: int, key: str | None = None) -> Step:
-    """Iteration `number`, counted from 1: both top lists, the panel, and what entered and left it."""
+    """Iteration `number`, counted from 1: both top lists, the panel, and what entered and left it.
+
+    Returns
+    -------
+    A `Step`: `summary`, `lists`, `panel`, `entered`, `left` and `features_per_fold`.
+    """
     record, summary = read_run(adata, key), _summary(adata, number, key)
     lists, folds = record.tables["lists"], record.tables["folds"]
 
@@ -68,7 +77,12 @@ def iteration(adata: AnnData, number: int, key: str | None = None) -> Step:
 
 
 def survival(adata: AnnData, key: str | None = None) -> pd.DataFrame:
-    """Whether each feature was in the panel at each iteration: the final markers, then any that ever were."""
+    """Whether each feature was in the panel at each iteration: the final markers, then any that ever were.
+
+    Returns
+    -------
+    A table of booleans, features x iterations.
+    """
     table_of(record := read_run(adata, key), "lists")
     return record.account.presence()
 
@@ -77,6 +91,10 @@ def history(adata: AnnData, feature: str, key: str | None = None) -> pd.DataFram
     """One feature over the iterations: its summed `weight` and `count`, their means per fold so far, and `selected`.
 
     With several classes these are for the class that it marks best.
+
+    Returns
+    -------
+    A table indexed by iteration: `weight`, `count`, `mean_weight`, `frequency` and `selected`.
     """
     record = read_run(adata, key)
     choices, own, lists = table_of(record, "choices"), record.tables["features"], record.tables["lists"]
@@ -95,6 +113,10 @@ def size_curve(adata: AnnData, key: str | None = None, *, iteration: int | None 
     Each of the method's own folds predicts the samples that it left out from its own first few choices; `correlation`
     is that of these predictions with the outcome. It sets the size, so it is optimistic: see `sizes` for a fair curve.
     For StackFeat it is the curve after `iteration`, by default the last.
+
+    Returns
+    -------
+    A table indexed by size.
     """
     record = read_run(adata, key)
     if "size_curve" not in record.tables:
@@ -110,6 +132,10 @@ def sweep(adata: AnnData, key: str | None = None) -> pd.DataFrame:
     """A row per HCVR threshold: `n_features`, `chosen`, and where it was tuned `cv_score` and `cv_se`.
 
     The best `cv_score` chose the threshold, so it is optimistic.
+
+    Returns
+    -------
+    A table indexed by threshold.
     """
     record = read_run(adata, key)
     table = table_of(record, "sweep").set_index("threshold")
@@ -117,7 +143,12 @@ def sweep(adata: AnnData, key: str | None = None) -> pd.DataFrame:
 
 
 def votes(adata: AnnData, threshold: float | None = None, key: str | None = None) -> pd.DataFrame:
-    """The features that reach a threshold of the sweep (by default the chosen one): `relevance`, `votes`, `kept`."""
+    """The features that reach a threshold of the sweep (by default the chosen one): `relevance`, `votes`, `kept`.
+
+    Returns
+    -------
+    A table indexed by feature.
+    """
     record = read_run(adata, key)
     table, swept = table_of(record, "votes"), record.tables["sweep"]["threshold"]
     threshold = record.facts["threshold"] if threshold is None else threshold
@@ -132,7 +163,12 @@ def votes(adata: AnnData, threshold: float | None = None, key: str | None = None
 
 
 def cutoffs(adata: AnnData, key: str | None = None) -> pd.DataFrame:
-    """For each target, the absolute `weight` and the `frequency` of the last feature in StackFeat's final top lists."""
+    """For each target, the absolute `weight` and the `frequency` of the last feature in StackFeat's final top lists.
+
+    Returns
+    -------
+    A table indexed by target.
+    """
     record = read_run(adata, key)
     lists = iteration(adata, record.facts.get("n_iter", 1), key).lists
     lists = lists.assign(
@@ -144,6 +180,11 @@ def cutoffs(adata: AnnData, key: str | None = None) -> pd.DataFrame:
 
 
 def kept(adata: AnnData, key: str | None = None) -> pd.DataFrame:
-    """Whether HCVR keeps each feature at each threshold: the markers, then any that some threshold keeps."""
+    """Whether HCVR keeps each feature at each threshold: the markers, then any that some threshold keeps.
+
+    Returns
+    -------
+    A table of booleans, features x thresholds.
+    """
     table_of(record := read_run(adata, key), "votes")
     return record.account.presence()

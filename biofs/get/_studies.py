@@ -31,6 +31,10 @@ def study_effects(adata: AnnData, key: str | None = None) -> pd.DataFrame:
 
     These studies chose the markers, so the effects are optimistic. Of several classes, they are for the one that the
     marker marks best.
+
+    Returns
+    -------
+    A row per marker and study.
     """
     markers, names, effects, variances = _effects(adata, key)
     index, margin = pd.MultiIndex.from_product([markers, names], names=["feature", "study"]), Z_95 * np.sqrt(variances)

@@ -19,7 +19,12 @@ GLOBAL_CHANGE = (
 
 
 def verdict(adata: AnnData, key: str | None = None) -> list[str]:
-    """Sentences that say how far to trust the markers. The first is the headline."""
+    """Sentences that say how far to trust the markers. The first is the headline.
+
+    Returns
+    -------
+    A list of strings.
+    """
     record = read_run(adata, key)
     if record.settings.leaks:
         sentences = unsound(record.settings.leaks)
@@ -43,7 +48,12 @@ def waivers(settings: Settings) -> list[str]:
 
 
 def interval(figures: Mapping[str, Any], name: str, sign: str = "") -> str:
-    """One of `performance`'s figures with its interval, as every result words it."""
+    """One of `performance`'s figures with its interval, as every result words it.
+
+    Returns
+    -------
+    Text such as "0.82 (95% interval 0.64 to 0.95)".
+    """
     low, high = figures[f"{name}_low"], figures[f"{name}_high"]
     return f"{figures[name]:{sign}.2f} (95% interval {low:{sign}.2f} to {high:{sign}.2f})"
 
@@ -168,5 +178,10 @@ def _pairing(figures: Mapping[str, Any], label: str) -> list[str]:
 
 
 def emptiness(record: Run) -> list[str]:
-    """Why the panel is empty, if it is."""
+    """Why the panel is empty, if it is.
+
+    Returns
+    -------
+    Sentences; none if the panel has markers.
+    """
     return [] if record.markers else [f"The panel is empty: {record.account.why_empty()}."]

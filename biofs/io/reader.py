@@ -42,7 +42,12 @@ log = logging.getLogger("biofs")
 
 
 def is_accession(source: object) -> bool:
-    """Whether `source` names a GEO record and not a file."""
+    """Whether `source` names a GEO record and not a file.
+
+    Returns
+    -------
+    True for an accession that `read` would download.
+    """
     if not isinstance(source, str) or not re.fullmatch(r"G(SE|DS|PL|SM)\d{1,9}", source.strip(), re.I | re.ASCII):
         return False
     return not Path(source).is_file()

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from biofs.base.errors import listing
-from biofs.evaluation.studies import pooled_score
 from biofs.get._verdict import interval
 from biofs.kernels.meta import Z_95, random_effects
 from biofs.outcomes import KINDS
@@ -58,6 +57,8 @@ def _pooled(file: PanelFile, cohorts: dict[str, dict[str, Any]]) -> dict[str, An
         headline = f"In {table.index[0]} alone. {only['verdict'][0]}"
         kept = {name: only[name] for name in ("status", "score", "score_low", "score_high")}
         return kept | {"verdict": [headline, *left_out, *only["verdict"][1:]]}
+    from biofs.evaluation.studies import pooled_score  # its module loads scikit-learn
+
     figures: dict[str, Any] = pooled_score(table, kind.lowest) | {"n_samples": int(table["n_samples"].sum())}
     figures |= {
         f"mean_{name}": float(table[name].mean()) for name in MEANS if name in table and table[name].notna().all()

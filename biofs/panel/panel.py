@@ -33,12 +33,22 @@ class Panel:
 
     @classmethod
     def from_adata(cls, adata: AnnData, key: str | None = None) -> Self:
-        """Freeze a run, with its model fitted on all of its samples."""
+        """Freeze a run, with its model fitted on all of its samples.
+
+        Returns
+        -------
+        The `Panel`. `adata` is not changed.
+        """
         return cls(freeze(adata, key))
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read a file that :meth:`save` or `biofs run` wrote."""
+        """Read a file that :meth:`save` or `biofs run` wrote.
+
+        Returns
+        -------
+        The `Panel`.
+        """
         file, advice = Path(path), "Give the panel.json that biofs run or Panel.save wrote."
         if not file.is_file() or file.stat().st_size > MOST_BYTES:
             raise InputError(f"{file} is not a file of at most {MOST_BYTES >> 20} MB. {advice}")
@@ -60,11 +70,13 @@ class Panel:
             raise InputError(f"{file} is not a valid panel ({place}: {first['msg']}). {advice}") from None
 
     def save(self, path: PathLike) -> None:
+        """Write the panel as a JSON file that :meth:`load` reads. A failure leaves an earlier file as it was."""
         with atomic(path) as draft:
             draft.write_text(self.contents.model_dump_json(indent=1) + "\n", encoding="utf-8")
 
     @property
     def markers(self) -> list[str]:
+        """The ids of the markers, in the run's order."""
         return [term.name for term in self.contents.markers]
 
     @property
@@ -75,6 +87,7 @@ class Panel:
 
     @property
     def kind(self) -> type[Outcome]:
+        """The class of the outcome's kind, with its name (`kind`) and its `metric`."""
         return KINDS[self.contents.outcome.kind]
 
     @property
@@ -146,6 +159,10 @@ class Panel:
         The options are those of :meth:`validate`. With `align`, the new panel takes this cohort's features and scale,
         and then scores even one such sample as it is. With `specificity` or `sensitivity`, the threshold is set for
         that; by default it is set as the old one was. The new panel's verdict and performance are cross-validated.
+
+        Returns
+        -------
+        The new `Panel`. This one is not changed.
         """
         asked, others = parted(options, CohortOptions)
         if asked.align_on is not None:

@@ -39,6 +39,10 @@ def volcano(
     """Every feature's p-value against its log fold change (or its effect, without classes), with the panel marked.
 
     The first `most` markers are named.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
     """
     run, table = get.run(adata, key), get.associations(adata, key).dropna(subset="p_value")
     column, name = volcano_axis(table, run.kind.effect_label)

@@ -14,7 +14,12 @@ from biofs.pl._studies import forest
 def blocks(
     adata: AnnData, key: str | None = None, *, ax: Axes | None = None, save: PathLike | None = None, show: bool = False
 ) -> Axes:
-    """Each block's held-out score alone and that of the others without it, beside the score of all together."""
+    """Each block's held-out score alone and that of the others without it, beside the score of all together.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
+    """
     table, figures, kind = get.blocks(adata, key).dropna(), get.performance(adata, key), get.run(adata, key).kind
     if table.empty:
         raise InputError("This evaluation did not score the blocks one by one. Evaluate again, without by_block=False.")

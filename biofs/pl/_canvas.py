@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from biofs.base.errors import InputError
 from biofs.base.files import PathLike, atomic
 from biofs.get._record import identities
+from biofs.pl._layout import fitted
 from biofs.study.blocks import own_id
 
 Style: TypeAlias = dict[str, Any]  # options of an artist
@@ -70,7 +71,8 @@ def sheet(size: tuple[float, float], save: PathLike | None, show: bool, given: A
         figure = given or (pyplot.figure if save is None or show else Figure)(figsize=size, layout="constrained")
         yield figure
         if save is not None:
-            with atomic(save) as draft:
+            is_single = given is None and not show and len({ax.get_subplotspec() for ax in figure.axes}) == 1
+            with fitted(figure) if is_single and not figure.subfigs else nullcontext(), atomic(save) as draft:
                 figure.savefig(draft, dpi=300, metadata=FORMATS[suffix])
     if show:
         pyplot.show()

@@ -18,7 +18,12 @@ def decision_curve(
     save: PathLike | None = None,
     show: bool = False,
 ) -> Axes:
-    """The held-out net benefit of acting on the panel, against that of treating everybody or nobody."""
+    """The held-out net benefit of acting on the panel, against that of treating everybody or nobody.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
+    """
     table = get.decision_curve(adata, key, prevalence=prevalence)
     most = table.attrs["prevalence"]
     with canvas(ax, save, show) as ax:
@@ -44,7 +49,12 @@ def subgroups(
     save: PathLike | None = None,
     show: bool = False,
 ) -> Axes:
-    """The held-out score and its interval in each subgroup of a column of `obs`."""
+    """The held-out score and its interval in each subgroup of a column of `obs`.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
+    """
     table, kind = get.subgroups(adata, column, key), get.run(adata, key).kind
     with canvas(ax, save, show, (WIDTH, 1.7 + 0.25 * len(table))) as ax:
         ax.hlines(range(len(table)), table["score_low"], table["score_high"], color=BLUE)
@@ -61,7 +71,12 @@ def subgroups(
 def learning_curve(
     adata: AnnData, key: str | None = None, *, ax: Axes | None = None, save: PathLike | None = None, show: bool = False
 ) -> Axes:
-    """The held-out score and the stability by the number of training patients."""
+    """The held-out score and the stability by the number of training patients.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
+    """
     table, kind = get.learning_curve(adata, key), get.run(adata, key).kind
     sizes = table["n_patients"]
     with canvas(ax, save, show) as ax:

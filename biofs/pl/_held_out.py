@@ -35,7 +35,12 @@ MOST_VECTOR_POINTS = 2000
 def roc(
     adata: AnnData, key: str | None = None, *, ax: Axes | None = None, save: PathLike | None = None, show: bool = False
 ) -> Axes:
-    """The held-out ROC curve; with several classes, one for each against the rest."""
+    """The held-out ROC curve; with several classes, one for each against the rest.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
+    """
     table = get.roc(adata, key)
     with canvas(ax, save, show, (WIDTH, HEIGHT + 0.17 * (table["target"].nunique() // 2))) as ax:
         draw_roc(ax, table, _scored(adata, key))
@@ -51,7 +56,12 @@ def calibration(
     save: PathLike | None = None,
     show: bool = False,
 ) -> Axes:
-    """The share of cases against the held-out probability, in `bins` equal groups of samples."""
+    """The share of cases against the held-out probability, in `bins` equal groups of samples.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
+    """
     table, case = get.calibration(adata, key, bins=whole("bins", bins)), get.run(adata, key).targets[0]
     with canvas(ax, save, show) as ax:
         draw_calibration(ax, table, "Held-out calibration", f"Predicted probability of {plain(case, 20)}")
@@ -61,7 +71,12 @@ def calibration(
 def confusion(
     adata: AnnData, key: str | None = None, *, ax: Axes | None = None, save: PathLike | None = None, show: bool = False
 ) -> Axes:
-    """Held-out counts of observed against predicted classes, averaged over the repeats and shaded by share of row."""
+    """Held-out counts of observed against predicted classes, averaged over the repeats and shaded by share of row.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
+    """
     table = get.confusion(adata, key)
     extra = 0.25 * max(0, len(table) - 5)
     with canvas(ax, save, show, (WIDTH + extra, HEIGHT + extra)) as ax:
@@ -72,7 +87,12 @@ def confusion(
 def predicted(
     adata: AnnData, key: str | None = None, *, ax: Axes | None = None, save: PathLike | None = None, show: bool = False
 ) -> Axes:
-    """Held-out predictions of a continuous outcome against its observed values, averaged over the repeats."""
+    """Held-out predictions of a continuous outcome against its observed values, averaged over the repeats.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
+    """
     run = get.run(adata, key)
     if "predicted" not in run.kind.curves:
         raise InputError(f"A {run.kind.kind} outcome has no predicted values to plot. See pl.summary for its figures.")
@@ -85,7 +105,12 @@ def predicted(
 def kaplan_meier(
     adata: AnnData, key: str | None = None, *, ax: Axes | None = None, save: PathLike | None = None, show: bool = False
 ) -> Axes:
-    """Survival of the halves with high and low out-of-fold risk, with censoring marks and the numbers at risk."""
+    """Survival of the halves with high and low out-of-fold risk, with censoring marks and the numbers at risk.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
+    """
     table, run = get.kaplan_meier(adata, key), get.run(adata, key)
     with canvas(ax, save, show, (WIDTH, HEIGHT + 0.4)) as ax:
         draw_kaplan_meier(ax, table, _scored(adata, key), run.settings.outcome[0])

@@ -50,6 +50,10 @@ def markers(
 
     A continuous outcome is cut into thirds, and survival into an event by the median event time or none. A large group
     shows 150 of its samples; its box uses them all.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
     """
     run = get.run(adata, key)
     names = run.markers[: max(2, min(10, MOST_BOXES // len(run.classes)))] if features is None else as_list(features)
@@ -90,7 +94,12 @@ def stability(
     save: PathLike | None = None,
     show: bool = False,
 ) -> Axes:
-    """How often the first `most` markers were chosen: across StackFeat's seeds, and across the outer folds."""
+    """How often the first `most` markers were chosen: across StackFeat's seeds, and across the outer folds.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
+    """
     everyone = marker_stability(adata, key)
     if everyone.columns.empty:
         raise InputError("This run has no measure of stability yet. Get one with bf.tl.evaluate(adata).")
@@ -126,6 +135,10 @@ def weights(
 
     The first `most` markers are named. Each of several classes has its own colour and cut-offs. Ties in frequency are
     broken by weight, so a feature on that line may lie outside its list.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
     """
     cuts, run = cutoffs(adata, key), get.run(adata, key)
     table = get.features(adata, key)

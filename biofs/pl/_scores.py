@@ -19,7 +19,12 @@ COLUMN_POINTS = 50
 def sizes(
     adata: AnnData, key: str | None = None, *, ax: Axes | None = None, save: PathLike | None = None, show: bool = False
 ) -> Axes:
-    """The held-out score by panel size, and that of the method's own panels at their mean size."""
+    """The held-out score by panel size, and that of the method's own panels at their mean size.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
+    """
     table, figures, kind = get.sizes(adata, key), get.performance(adata, key), get.run(adata, key).kind
     with canvas(ax, save, show) as ax:
         if table.empty:
@@ -50,7 +55,12 @@ def sizes(
 def gain(
     adata: AnnData, key: str | None = None, *, ax: Axes | None = None, save: PathLike | None = None, show: bool = False
 ) -> Axes:
-    """The held-out score of the covariates alone and with the markers, and the gain between them."""
+    """The held-out score of the covariates alone and with the markers, and the gain between them.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
+    """
     figures, kind = get.performance(adata, key), get.run(adata, key).kind
     if "gain" not in figures:
         raise InputError("This run has no covariates to gain over. Select with covariates= (--covariates).")
@@ -72,7 +82,12 @@ def gain(
 def permutations(
     adata: AnnData, key: str | None = None, *, ax: Axes | None = None, save: PathLike | None = None, show: bool = False
 ) -> Axes:
-    """The held-out scores under shuffled outcomes, and the real one."""
+    """The held-out scores under shuffled outcomes, and the real one.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
+    """
     scores, figures = get.null_scores(adata, key), get.performance(adata, key)
     if scores.empty:
         raise InputError("This run has no permutation test. Ask for one with permutations= (--permutations).")
@@ -94,6 +109,10 @@ def comparison(
 
     Beside each row stand its size, its stability and the Holm-adjusted p-value against the first row of its model.
     A panel that was chosen with the samples that score it is marked as optimistic.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
     """
     key = "compare_panels" if key == "compare" and key not in adata.uns and "compare_panels" in adata.uns else key
     table, folds = get.comparison(adata, key), get.comparison(adata, key, by_fold=True)

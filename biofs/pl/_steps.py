@@ -42,7 +42,12 @@ def survival(
     save: PathLike | None = None,
     show: bool = False,
 ) -> Axes:
-    """Which features were in StackFeat's panel at each iteration: up to `most`, the final markers first."""
+    """Which features were in StackFeat's panel at each iteration: up to `most`, the final markers first.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
+    """
     everyone, markers = get.survival(adata, key), get.run(adata, key).markers
     table = everyone.head(whole("most", most))
     names = feature_labels(adata, list(table.index))
@@ -64,7 +69,12 @@ def survival(
 def feature_count(
     adata: AnnData, key: str | None = None, *, ax: Axes | None = None, save: PathLike | None = None, show: bool = False
 ) -> Axes:
-    """The size of StackFeat's panel at each iteration, beside `m` and what one fold's elastic net chose."""
+    """The size of StackFeat's panel at each iteration, beside `m` and what one fold's elastic net chose.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
+    """
     table = get.iterations(adata, key)
     each = ", per class" if len(get.run(adata, key).targets) > 1 else ""
     with canvas(ax, save, show) as ax:
@@ -82,7 +92,12 @@ def feature_count(
 def selection_score(
     adata: AnnData, key: str | None = None, *, ax: Axes | None = None, save: PathLike | None = None, show: bool = False
 ) -> Axes:
-    """The score that StackFeat tracks, which is optimistic, beside the held-out score if the run has one."""
+    """The score that StackFeat tracks, which is optimistic, beside the held-out score if the run has one.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
+    """
     table, run = get.iterations(adata, key), get.run(adata, key)
     metric = run.kind.metric_label
     with canvas(ax, save, show) as ax:
@@ -101,7 +116,12 @@ def selection_score(
 def convergence(
     adata: AnnData, key: str | None = None, *, ax: Axes | None = None, save: PathLike | None = None, show: bool = False
 ) -> Axes:
-    """The change in the selection score against the tolerance, and where each stop rule first held."""
+    """The change in the selection score against the tolerance, and where each stop rule first held.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
+    """
     table, run = get.iterations(adata, key), get.run(adata, key)
     with canvas(ax, save, show) as ax:
         ax.plot(table["change"], "o-", color=BLUE, clip_on=False)
@@ -122,7 +142,12 @@ def convergence(
 def size_curve(
     adata: AnnData, key: str | None = None, *, ax: Axes | None = None, save: PathLike | None = None, show: bool = False
 ) -> Axes:
-    """The score of each panel size in the method's own folds, with the size used and, for StackFeat, the paper's."""
+    """The score of each panel size in the method's own folds, with the size used and, for StackFeat, the paper's.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
+    """
     table, run = get.size_curve(adata, key), get.run(adata, key)
     with canvas(ax, save, show) as ax:
         if table.empty:
@@ -142,7 +167,12 @@ def size_curve(
 def threshold(
     adata: AnnData, key: str | None = None, *, ax: Axes | None = None, save: PathLike | None = None, show: bool = False
 ) -> Axes:
-    """How many features HCVR keeps at each threshold and, where it tuned the threshold, the optimistic score."""
+    """How many features HCVR keeps at each threshold and, where it tuned the threshold, the optimistic score.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
+    """
     table, facts = get.sweep(adata, key), get.run(adata, key).facts
     is_tuned = "cv_score" in table and table["cv_score"].notna().any()
     counted: Style = {"color": GREY, "marker": "s", "markersize": 3, "linestyle": "--", "linewidth": 1}

@@ -50,7 +50,12 @@ def _diamond(ax: Axes, row: float, figure: Sequence[float], height: float = 0.25
 def studies(
     adata: AnnData, key: str | None = None, *, ax: Axes | None = None, save: PathLike | None = None, show: bool = False
 ) -> Axes:
-    """Each study's score when it is left out, beside its own cross-validated score; their mean; a new study's range."""
+    """Each study's score when it is left out, beside its own cross-validated score; their mean; a new study's range.
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
+    """
     table, figures, kind = get.studies(adata, key), get.performance(adata, key), get.run(adata, key).kind
     table.index = [f"{plain(name, 20)} ({n:,})" for name, n in table["n_samples"].items()]
     with canvas(ax, save, show, fitting(list(table.index), 1.5 * len(table) + 3)) as ax:
@@ -73,7 +78,12 @@ def study_effects(
     save: PathLike | None = None,
     show: bool = False,
 ) -> Axes:
-    """The first `most` markers' effects in each study, with the pooled effect and its heterogeneity (I²)."""
+    """The first `most` markers' effects in each study, with the pooled effect and its heterogeneity (I²).
+
+    Returns
+    -------
+    The Axes that were drawn on: `ax`, or new ones. See `help(bf.pl)` for `ax`, `save` and `show`.
+    """
     everyone, each = get.pooled_effects(adata, key), get.study_effects(adata, key)
     pooled, names = everyone.head(whole("most", most)), list(each["study"].unique())
     labels = [

@@ -19,6 +19,10 @@ def summary(adata: AnnData, key: str | None = None, *, save: PathLike | None = N
     For StackFeat they are those of its paper: feature survival, feature count, selection score and stability. Other
     methods show HCVR's threshold or else the score by panel size, the markers, the held-out result and stability, as
     far as the run has them.
+
+    Returns
+    -------
+    The Figure. See `help(bf.pl)` for `save` and `show`.
     """
     run = get.run(adata, key)
     panels = _panels(run)

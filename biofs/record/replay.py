@@ -1,17 +1,19 @@
 """Back from a record to the study and the selector that made it, and the guard against reusing its choice."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from anndata import AnnData
 
 from biofs.base.errors import InputError
 from biofs.kernels.correlations import Correlations
-from biofs.record.params import decode
 from biofs.record.store import readable_runs
 from biofs.record.types import Run
-from biofs.selectors.adapted import Adapted
-from biofs.selectors.base import Selector
 from biofs.selectors.registry import METHODS
 from biofs.study import Study, load_study
+
+if TYPE_CHECKING:
+    from biofs.selectors.base import Selector
 
 MOST_PER_MARKER = 5  # the panel with up to four other features for each marker is still the panel
 
@@ -30,7 +32,11 @@ def study_of(adata: AnnData, run: Run) -> Study:
     return study
 
 
-def selector_of(run: Run) -> Selector:
+def selector_of(run: Run) -> "Selector":
+    # These load scikit-learn, which reading a run does without.
+    from biofs.record.params import decode
+    from biofs.selectors.adapted import Adapted
+
     if run.method != Adapted.method and run.method not in METHODS:
         raise InputError(
             f"This run used {run.label}, which is not part of biofs. Define or import that class first, or pass it "

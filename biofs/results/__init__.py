@@ -1,6 +1,5 @@
 """The folders of results that a run and a validation write."""
 
-from biofs.results.folder import FILES, require_free, reserve, save, summary
-from biofs.results.validation import validate
+import lazy_loader
 
-__all__ = ["FILES", "require_free", "reserve", "save", "summary", "validate"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

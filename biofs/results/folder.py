@@ -37,7 +37,12 @@ def require_free(paths: Iterable[Path], overwrite: bool, inputs: Iterable[PathLi
 
 @contextmanager
 def reserve(paths: Sequence[Path], overwrite: bool, inputs: Iterable[PathLike | None] = ()) -> Iterator[None]:
-    """`require_free`, and keep the files from other runs until the block has written them."""
+    """`require_free`, and keep the files from other runs until the block has written them.
+
+    Returns
+    -------
+    A context manager, which gives no value.
+    """
     with exclusive(paths):
         require_free(paths, overwrite, inputs)
         yield
@@ -69,7 +74,12 @@ def save(
 
 
 def summary(adata: AnnData, key: str | None, findings: pd.DataFrame) -> dict[str, Any]:
-    """The contents of `summary.json`. Figures that a run lacks are `None`."""
+    """The contents of `summary.json`. Figures that a run lacks are `None`.
+
+    Returns
+    -------
+    A dict of values that JSON can hold.
+    """
     run = get.run(adata, key)
     return {
         "format_version": FORMAT_VERSION,

@@ -4,7 +4,6 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.extmath import randomized_svd
 
 from biofs.base.threads import serial_blas
 from biofs.base.types import Floats, Ints
@@ -22,6 +21,8 @@ def study_profiles(values: Values, studies: Ints | None) -> Floats | None:
     n, p = values.X.shape
     if p < FEWEST_FEATURES or n * n > 2 * MOST_PAIRS:
         return None
+    from sklearn.utils.extmath import randomized_svd
+
     ranks = (
         pd.DataFrame(dense_columns(values.X, slice(None, None, -(-p // MOST_FEATURES)))).groupby(studies).rank(pct=True)
     )

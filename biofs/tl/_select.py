@@ -131,6 +131,10 @@ def select(
     """Select markers with any method: a name as in :func:`compare`, or a scikit-learn selector.
 
     The options and results are those of :func:`stackfeat`. `key_added` defaults to the method's name.
+
+    Returns
+    -------
+    The annotated copy if `copy=True`, otherwise `None`.
     """
     job = _requested(adata, outcome, method, rng, key_added, copy, options)
     job.run()
@@ -150,6 +154,10 @@ def stackfeat_steps(
 
     After each iteration `adata` holds the run so far, and no evaluation. At the first step that is `final` it holds
     exactly what :func:`stackfeat` would store.
+
+    Returns
+    -------
+    An endless iterator, with a step for each iteration. A step has its `number`, and says whether it is `final`.
     """
     yield from _requested(adata, outcome, "stackfeat", rng, key_added, False, options).steps()
 

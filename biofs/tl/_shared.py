@@ -3,20 +3,22 @@
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from inspect import signature
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 from anndata import AnnData
 
 from biofs.base.errors import InputError, unknown
-from biofs.evaluation.procedure import Model, Procedure
 from biofs.evaluation.scope import Scope
 from biofs.evaluation.splitters import LeaveStudyOut, RepeatedFolds, Splitter
-from biofs.selectors.base import Selector
 from biofs.study import Request, Study, StudyOptions
 from biofs.study.matrix import require_anndata
 from biofs.study.settings import DOCS, Names
 from biofs.study.studies import each_study, study_labels
+
+if TYPE_CHECKING:  # these load scikit-learn, which a check of the design does without
+    from biofs.evaluation.procedure import Model, Procedure
+    from biofs.selectors.base import Selector
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 notices = logging.getLogger("biofs.notes")  # the CLI prints these with the result instead
@@ -69,9 +71,11 @@ def destination(adata: AnnData, key: str, copy: bool) -> AnnData:
 
 
 def procedure_on(
-    study: Study, selector: Selector, models: Sequence[Model] = ("ridge",), scope: Scope | None = None
-) -> Procedure:
+    study: Study, selector: "Selector", models: Sequence["Model"] = ("ridge",), scope: Scope | None = None
+) -> "Procedure":
     """Everything that this study's settings ask to be learnt from its samples, with this selector."""
+    from biofs.evaluation.procedure import Procedure
+
     if selector.method == "fixed" and scope is None and not len(study.scope.included):
         raise InputError("The method 'fixed' needs its list of markers. Give it with include= (--include).")
     return Procedure(

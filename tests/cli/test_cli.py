@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import signal
 import subprocess
@@ -143,6 +144,29 @@ def test_ctrl_c_leaves_no_file(tmp_path):
         process.send_signal(signal.SIGINT)
         assert process.stderr.read().endswith("Stopped.\n")
     assert process.returncode == 130 and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("command", ["info data.csv --outcome label", "predict run data.csv --out scores.csv"])
+def test_commands_that_select_nothing_load_no_selector_and_no_figures(command, tmp_path):
+    adata = bf.datasets.simulate(40, 60, 3, shift=2)
+    adata.to_df().join(adata.obs["label"]).to_csv(tmp_path / "data.csv")
+    bf.tl.select(adata, "label", "forward", n_markers=3, n_jobs=1)
+    bf.Panel.from_adata(adata).save(tmp_path / "run" / "panel.json")
+    code = "import sys, biofs.cli; biofs.cli.main(); print(*sys.modules); import dask"
+    printed = subprocess.check_output([sys.executable, "-c", code, *command.split()], cwd=tmp_path, text=True)
+    loaded = set(printed.splitlines()[-1].split())
+    assert "anndata" in loaded
+    unused = {"sklearn", "scipy.stats", "statsmodels", "matplotlib", "dask", "xarray", "textual", "requests"}
+    assert not loaded & {*unused, "biofs.selectors.base", "biofs.kernels.enet"}
+
+
+def test_the_help_of_run_leads_with_a_few_options(capsys):
+    main(["run", "--help"])
+    leading = capsys.readouterr().out.split("Main options")[1].split("╰")[0]
+    names = ["outcome", "classes", "covariates", "block", "samples", "out", "method", "n-markers"]
+    assert re.findall(r"(?m)^│[ *]+--([\w-]+)", leading) == names
+    main(["predict", "--help"])
+    assert "--covariates" not in capsys.readouterr().out
 
 
 def test_help_and_import_load_nothing_heavy():
