@@ -46,7 +46,7 @@ def is_accession(source: object) -> bool:
 
     Returns
     -------
-    True for an accession that `read` would download.
+    True for text such as "GSE2034", unless a file has that name.
     """
     if not isinstance(source, str) or not re.fullmatch(r"G(SE|DS|PL|SM)\d{1,9}", source.strip(), re.I | re.ASCII):
         return False

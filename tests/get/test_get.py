@@ -1,9 +1,13 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
+from scipy.stats import binomtest
+from sklearn.metrics import roc_curve
 from statsmodels.duration.survfunc import SurvfuncRight
 
 import biofs as bf
+from biofs.get._held_out import ROC_GRID, calibration_curve, roc_curves
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +54,17 @@ def test_the_roc_curve_has_the_reported_area_and_the_confusion_its_sensitivity(a
     assert counts.loc["case", "case"] / 50 == pytest.approx(figures["sensitivity"])
     bins = bf.get.calibration(adata)
     assert bins["n"].tolist() == [20] * 5 and bins["observed"].mean() == pytest.approx(0.5)
+
+
+def test_curves_with_ties_equal_those_of_scikit_learn_and_scipy():
+    random = np.random.default_rng(0)
+    cases = random.random(80) < 0.5
+    scores = (cases + random.normal(size=80)).round()
+    table = pd.DataFrame({"repeat": 1, "fold": 1, "observed": np.where(cases, "a", "b"), "score_0": scores})
+    expected = np.interp(ROC_GRID, *roc_curve(cases, scores)[:2])
+    np.testing.assert_allclose(roc_curves(table, ["a"])["true_positive_rate"][1:], expected)
+    ends = calibration_curve(table.assign(case=cases), 1).loc[0, ["observed_low", "observed_high"]]
+    np.testing.assert_allclose(ends, binomtest(int(cases.sum()), 80).proportion_ci(method="wilson"), atol=1e-5)
 
 
 def test_a_twin_is_a_free_substitute_and_makes_a_marker_stable(adata):

@@ -1,9 +1,11 @@
 """A figure that is only saved gets the margins that constrained layout would give it."""
 
+import matplotlib as mpl
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
-from biofs.pl._canvas import canvas, label, legend, name_points, name_rows
+from biofs.pl._canvas import SIZE, STYLE, canvas, label, legend, name_points, name_rows
 
 
 def long_rows(ax):
@@ -26,13 +28,15 @@ def twin(ax):
 
 @pytest.mark.parametrize("draw", [long_rows, wide_legend, named_points, twin])
 def test_margins_are_those_of_constrained_layout(draw, tmp_path):
-    with canvas(None, tmp_path / "quick.svg", False) as ax:
-        ax.plot([0, 1])
-        label(ax, "Title\nin two lines", "Across", "Up")
-        draw(ax)
-    figure, quick = ax.figure, ax.get_position().extents
-    assert figure.dpi == 100
-    assert figure.get_constrained_layout()  # for whoever changes the figure and saves it again
-    figure.get_layout_engine().set(w_pad=0.07, h_pad=0.07)
-    figure.savefig(tmp_path / "slow.svg")
-    np.testing.assert_allclose(quick, ax.get_position().extents, atol=0.01)
+    def drawn(given):
+        with canvas(given, tmp_path / "figure.svg", False) as ax:
+            ax.plot([0, 1])
+            label(ax, "Title\nin two lines", "Across", "Up")
+            draw(ax)
+        return ax
+
+    with mpl.rc_context(STYLE):
+        theirs = Figure(SIZE, layout="constrained").add_subplot()
+    ours = drawn(None)
+    np.testing.assert_allclose(ours.get_position().extents, drawn(theirs).get_position().extents, atol=0.005)
+    assert ours.figure.dpi == 100 and ours.figure.get_constrained_layout()  # for whoever saves it again
