@@ -103,6 +103,14 @@ def test_units_constants_copies_and_other_rows(ways):
     assert ways == ["grams"] * 3
 
 
+def test_copies_share_what_rounding_split_unevenly_and_near_copies_do_not():
+    X = simulate(200)[0][:, [0, 0, 0, 1]]
+    X[0, 2] += 1e-3
+    coefficients = np.array([1.0, 0, 4, 5])
+    enet_tall._share_among_copies(X, np.arange(200), np.corrcoef(X.T), coefficients)
+    assert coefficients.tolist() == [0.5, 0.5, 4, 5]
+
+
 @settings(max_examples=15)
 @given(st.integers(1, 50), st.integers(0, 999), st.sampled_from([0, 1, 2]), st.sampled_from([0.1, 0.5, 1]))
 def test_the_final_fit_is_optimal(p, seed, shared, l1_ratio):
