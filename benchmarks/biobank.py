@@ -9,7 +9,7 @@ import contextlib
 import json
 import logging
 import os
-import resource
+import re
 import subprocess
 import sys
 import time
@@ -75,11 +75,16 @@ def study(n, p, missing):
     return AnnData(X, pd.DataFrame({"label": y}).rename(index=str))
 
 
+def peak_gb():
+    """Linux's own count. That of `getrusage` starts from the parent's peak."""
+    return int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 2**20
+
+
 def in_this_process(way, n, p, missing):
     logging.disable(logging.WARNING)
     work = {each.__name__: each for each in (nets_alone, pieces, whole)}[way]
     (nets_alone if work is nets_alone else pieces)(study(7000, 150, missing))  # loads the kernels
-    print(json.dumps([work(study(n, p, missing)), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20]))
+    print(json.dumps([work(study(n, p, missing)), peak_gb()]))
 
 
 def in_child(python, way, *cohort):

@@ -15,7 +15,7 @@ from biofs.kernels.enet_lanes import padded
 from biofs.kernels.enet_path import Task, cross_validate
 from biofs.kernels.enet_supports import count_supports, standardised_columns
 from biofs.kernels.enet_tall import solve_on_grams
-from biofs.kernels.grams import SharedGrams, Table
+from biofs.kernels.grams import Extent, SharedGrams, Table
 from biofs.kernels.once import once
 
 SUBSETS_AT_ONCE = 6  # they share each read of the matrix
@@ -85,6 +85,7 @@ class Engine:
         self.X, self._l1_ratio, self._ridge = X, float(l1_ratio), (1 - l1_ratio) / float(l1_ratio)
         self._n_samples = X.shape[0]
         self.columns = once(partial(as_columns, X))
+        self._extent = once(partial(Extent.of, X))
         self._covariates = (
             np.zeros((0, self._n_samples)) if covariates is None else np.array(covariates.T, float, order="C")
         )
@@ -98,7 +99,7 @@ class Engine:
         if len(problem.splits) == 0 or any(len(part) == 0 for split in problem.splits for part in split):
             raise InputError("Cross-validation needs at least one split, each with both training and test samples.")
         found = None
-        if problem.shared or (self._is_tall(len(problem.rows), len(problem.splits)) and _is_partition(problem)):
+        if problem.shared or (self.is_tall(len(problem.rows), len(problem.splits)) and _is_partition(problem)):
             found = self._if_few(problem) or self._on_grams(problem)
         found = found or self._on_samples(problem, np.inf)
         assert found is not None
@@ -110,7 +111,7 @@ class Engine:
 
     def can_share(self, n_parts: int) -> bool:
         """Whether `sharing` saves work. Missing values rule it out, since each problem fills them in its own way."""
-        return self._is_tall(self._n_samples, n_parts) and not np.isnan(self.X.min())
+        return self.is_tall(self._n_samples, n_parts) and not len(self._extent().gaps)
 
     def sharing(self, trainings: Sequence[Ints], targets: Sequence[Floats], parts: Sequence[Ints]) -> list[Problem]:
         """A problem for each set of training rows, with its targets. Its inner folds test its rows in each of `parts`.
@@ -121,7 +122,9 @@ class Engine:
         @once
         def shared() -> SharedGrams:
             spread = np.vstack([self._spread(*each) for each in zip(trainings, targets, strict=True)])
-            return SharedGrams(Table(self.X, self._covariates, spread, np.arange(self._n_samples)), parts)
+            return SharedGrams(
+                Table(self.X, self._extent(), self._covariates, spread, np.arange(self._n_samples)), parts
+            )
 
         problems, first = [], 0
         for rows, own in zip(trainings, targets, strict=True):
@@ -131,7 +134,8 @@ class Engine:
             first += own.shape[1]
         return problems
 
-    def _is_tall(self, n_rows: int, n_splits: int) -> bool:
+    def is_tall(self, n_rows: int, n_splits: int) -> bool:
+        """Whether such a problem may be solved on Gram matrices, and so with no copy of the matrix."""
         n_features = self.X.shape[1]
         if sparse.issparse(self.X) or n_rows < max(_FEWEST_ROWS, 2 * n_features) or n_features < _FEWEST_FEATURES:
             return False
@@ -174,7 +178,7 @@ class Engine:
                 shared, first = problem.shared[0](), problem.shared[1]
                 if grams := shared.within(rows, turn=first // len(targets)):
                     return solve_on_grams(shared.table, grams, first + targets, rows, self._ridge)
-            table = Table(self.X, self._covariates, self._spread(rows, problem.targets), rows)
+            table = Table(self.X, self._extent(), self._covariates, self._spread(rows, problem.targets), rows)
             grams = [table.gram(rows[test]) for _, test in problem.splits]
             return solve_on_grams(table, grams, targets, rows, self._ridge)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,23 +20,32 @@ _TYPICAL_ROWS = 100  # their median is near enough to the mean
 _LEAST_KEPT = 0.05  # a subtraction that leaves less of a sum of squares has lost too many digits
 
 
+class Extent(NamedTuple):
+    """What all of a matrix's rows say about its features. Neither alters a result."""
+
+    factor: Floats  # a power of two
+    gaps: Ints  # the features with missing values
+
+    @classmethod
+    def of(cls, X: Floats) -> "Extent":
+        low, high = X.min(axis=0), X.max(axis=0)
+        if len(gaps := np.flatnonzero(np.isnan(low))):
+            low, high = np.fmin.reduce(X), np.fmax.reduce(X)
+        precision = np.result_type(X.dtype, np.float32)
+        return cls(units(low.astype(precision), high.astype(precision))[1], gaps)
+
+
 class Table:
     """The features, then a basis of the intercept and covariates, then some targets, in units that suit float32.
 
     Medians and the basis are learnt on `rows`. Covariates and targets are as in `cross_validate`.
     """
 
-    def __init__(self, X: Floats, covariates: Floats, targets: Floats, rows: Ints) -> None:
-        self.X, self.n_features = X, X.shape[1]
-        low, high = X.min(axis=0), X.max(axis=0)
-        gaps = np.flatnonzero(np.isnan(low))
+    def __init__(self, X: Floats, extent: Extent, covariates: Floats, targets: Floats, rows: Ints) -> None:
+        self.X, self.n_features, self._extent = X, X.shape[1], extent
         # Products are taken about a median, so that centring them cancels little and a missing value becomes 0.
         self._centre = _medians(X, rows[:: max(1, len(rows) // _TYPICAL_ROWS)], np.arange(self.n_features))
-        if len(gaps):
-            self._centre[gaps] = _medians(X, rows, gaps)
-            low, high = np.fmin.reduce(X), np.fmax.reduce(X)
-        self._has_gaps = len(gaps) > 0
-        self._factor = units(low.astype(self._centre.dtype), high.astype(self._centre.dtype))[1]
+        self._centre[extent.gaps] = _medians(X, rows, extent.gaps)
         weights = (np.bincount(rows, minlength=padded(len(X))) / len(rows)).astype(np.float32)
         basis = _basis(weights, covariates)
         self.terms = slice(self.n_features, self.n_features + len(basis))
@@ -70,9 +80,9 @@ class Table:
     def _read(self, rows: Ints, out: Floats) -> None:
         values = self.X[rows].astype(self._centre.dtype, copy=False)
         values -= self._centre
-        if self._has_gaps:
-            values = np.fmax(values, 0) + np.fmin(values, 0)
-        np.multiply(values, self._factor, out=out[:, : self.n_features])
+        if len(self._extent.gaps):
+            values[np.isnan(values)] = 0
+        np.multiply(values, self._extent.factor, out=out[:, : self.n_features])
         out[:, self.n_features : self.n_features + self._others.shape[1]] = self._others[rows]
 
 
@@ -107,7 +117,7 @@ def _medians(X: Floats, rows: Ints, features: Ints) -> Floats:
         values = np.empty((last + 1 - first, len(rows)), medians.dtype)
         for start in range(0, len(rows), 256):
             values[:, start : start + 256] = X[rows[start : start + 256], first : last + 1].T
-        values = values[features[some] - first]
+        values = values if len(values) == len(features[some]) else values[features[some] - first]
         values.sort()  # missing values go last
         known, each = len(rows) - np.isnan(values).sum(axis=1), np.arange(len(values))
         medians[some] = np.where(known > 0, values[each, (known - 1) // 2] / 2 + values[each, known // 2] / 2, 0)

@@ -193,6 +193,11 @@ def test_shared_inner_folds_keep_patients_whole_and_the_outer_folds_as_they_were
     assert len(tested[0] & tested[1]) < len(tested[0]) / 2
 
 
+def test_stackfeat_copes_with_a_target_that_no_feature_serves():
+    X, y = simulate()
+    assert len(bf.StackFeat(n_iter=1, n_jobs=2).fit(np.zeros_like(X), y).order_) == 0
+
+
 def test_stackfeat_finds_the_same_either_way(ways):
     X, y = simulate(800)
     shared, plain = (

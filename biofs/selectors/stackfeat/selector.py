@@ -22,7 +22,7 @@ from biofs.selectors.base import Selector, with_fields
 from biofs.selectors.candidates import interleaved, panel_size
 from biofs.selectors.sizing import Samples, SizeCurve, is_auto, most_markers
 from biofs.selectors.stackfeat.account import StackFeatAccount
-from biofs.selectors.stackfeat.course import Course, draw_folds, draw_shared_folds, shares_folds
+from biofs.selectors.stackfeat.course import INNER_FOLDS, Course, draw_folds, draw_shared_folds, shares_folds
 from biofs.selectors.stackfeat.iteration import Iteration, tables
 from biofs.selectors.stackfeat.tally import Votes, in_order
 
@@ -119,7 +119,7 @@ class StackFeat(Selector):
         )
         engine = Engine(X, cohort.adjusters(), fraction("l1_ratio", self.l1_ratio))
         shares, longest = shares_folds(engine, cohort), LONGEST_CURVE * most_markers(cohort)
-        samples = None if shares else Samples(engine.columns(), cohort)
+        samples = None if engine.is_tall(len(cohort), INNER_FOLDS) else Samples(engine.columns(), cohort)
 
         def solve(problem: Problem) -> tuple[list[Fit], SizeCurve | None]:
             fits = engine.solve_one(problem)
@@ -128,10 +128,8 @@ class StackFeat(Selector):
             ranking = interleaved([fit.features[np.argsort(-np.abs(fit.coefficients), kind="stable")] for fit in fits])
             if samples:
                 return fits, samples.curve(problem.rows, ranking, longest)
-            top = ranking[:longest]  # the engine has no copy of the matrix, and the curve needs only these columns
-            return fits, Samples(as_columns(X.take(top, axis=1)), cohort).curve(
-                problem.rows, np.arange(len(top)), longest
-            )
+            top = ranking[:longest]  # the engine may never copy the matrix, and the curve needs only these columns
+            return fits, Samples(as_columns(X[:, top]), cohort).curve(problem.rows, np.arange(len(top)), longest)
 
         def draw(number: int) -> list[Problem]:
             settings = cohort, course.n_folds, course.seed, number
