@@ -8,7 +8,7 @@ import pandas as pd
 
 from biofs.checks.confounding import annotation, batches, measurement
 from biofs.checks.samples import duplicates, patients
-from biofs.checks.values import date_names, empty_samples, scale
+from biofs.checks.values import date_names, empty_samples, floored, scale
 from biofs.scales.blocks import PerBlock
 from biofs.study.design import Design
 from biofs.study.settings import PROBLEM, Finding
@@ -60,6 +60,7 @@ def _by_block(design: Design, values: Values) -> Iterator[tuple[str, Design]]:
 def _of_values(design: Design) -> Iterator[Finding]:
     values = cast(Values, design.values)
     yield from empty_samples(design, values)
+    yield from floored(design, values)
     yield from () if design.settings.studies else scale(design, values)
     if design.cohort is not None:
         yield from measurement(design, design.cohort, values)

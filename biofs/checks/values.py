@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
+import numpy as np
 from anndata import AnnData
 
 from biofs.base.errors import listing
-from biofs.scales import TRANSFORMS
+from biofs.scales import TRANSFORMS, Counts, Log2
 from biofs.study.design import Design
 from biofs.study.leaks import LOG_TOP, mixed_scales
 from biofs.study.scale import scale_name
@@ -56,6 +57,20 @@ def scale(design: Design, values: Values) -> Iterator[Finding]:
         f"The values look like {TRANSFORMS[values.scale].suits}, but the transform is {chosen!r}. {effect}",
         f"Use transform={values.scale!r} (--transform {values.scale}), unless you know the scale to be otherwise.",
     )
+
+
+def floored(design: Design, values: Values) -> Iterator[Finding]:
+    if not isinstance(design.transform, Log2) or isinstance(design.transform, Counts):
+        return
+    below = np.asarray((values.X < 0).sum(axis=0)).ravel() / values.X.shape[0]
+    if len(lost := np.flatnonzero(below > 0.25)):
+        yield Finding(
+            "floored",
+            NOTE,
+            f"Over a quarter of the values are negative in {len(lost):,} features "
+            f"({listing(values.features[lost], 3)}). They are raised to 0, so any signal among them is lost.",
+            "That suits a subtracted background. If these are from another assay, give it as a block (--block).",
+        )
 
 
 def empty_samples(design: Design, values: Values) -> Iterator[Finding]:

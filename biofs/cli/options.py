@@ -171,7 +171,7 @@ class StudyOptions:
     for_block: OfOmics[list[str] | None] = None
     "NAME:OPTION=VALUE reads one block in its own way, as in rna:values=TPM or rna:samples=sheet.csv."
     on: OfOmics[Several] = None
-    "The columns that identify a sample in every block; by default its name or its patient."
+    "The columns that identify a sample in every block, or BLOCK=COL; by default its name or its patient."
     blocks: OfOmics[str | None] = None
     "The column of var that names each feature's block, or 'none'. Found by default."
     budget: OfOmics[Several] = None

@@ -70,7 +70,7 @@ class Source:
             adata = self._pooled(annotation, outcome)
         elif self.blocks:
             blocks = {name: self._block(name, annotation) for name in self.blocks}
-            adata = pp.stack(blocks, on=self.on)
+            adata = pp.stack(blocks, on=self.joined_on)
         elif self.is_example:
             adata = getattr(datasets, self.data)()
         else:
@@ -95,6 +95,11 @@ class Source:
     def title(self) -> str:
         return " + ".join(self.blocks or (Path(each).name for each in (self.data, *self.others)))
 
+    @property
+    def joined_on(self) -> list[str] | dict[str, str]:
+        """`on` as `pp.stack` takes it."""
+        return pairs_in(self.on, "on", None) if any("=" in each for each in self.on) else list(self.on)
+
     def reading_of(self, block: str) -> dict[str, Any]:
         own = {key.rpartition(":")[2]: value for key, value in self.reading.items() if key.startswith(f"{block}:")}
         return {key: value for key, value in self.reading.items() if ":" not in key} | own
@@ -102,7 +107,11 @@ class Source:
     def _block(self, name: str, annotation: Sequence[str]) -> "AnnData":
         from biofs.io import ChoiceNeeded
 
-        named = [*annotation, *self.on, *(each.partition("=")[0] for each in self.where)]
+        named = [
+            *annotation,
+            *(each.rpartition("=")[2] for each in self.on),
+            *(each.partition("=")[0] for each in self.where),
+        ]
         try:
             return Source(self.blocks[name], self.reading_of(name)).load(named)
         except ChoiceNeeded as question:

@@ -98,10 +98,14 @@ def python(adata: AnnData, key: str | None = None) -> str:
         used += [*source.reading.get("annotation", ()), *_evaluation(record).get("subgroups", ())]
         used += [condition.partition("=")[0] for condition in source.where]
         for name, file in source.blocks.items():
-            read = _call("bf.read", [file], source.reading_of(name) | {"annotation": [*used, *source.on]})
+            read = _call(
+                "bf.read",
+                [file],
+                source.reading_of(name) | {"annotation": [*used, *(each.rpartition("=")[2] for each in source.on)]},
+            )
             lines += [*["blocks = {}"] * (len(lines) == 2), f"blocks[{name!r}] = {read}"]
         if source.blocks:
-            lines.append(f"adata = bf.pp.stack(blocks{f', on={list(source.on)!r}' * bool(source.on)})")
+            lines.append(f"adata = bf.pp.stack(blocks{f', on={source.joined_on!r}' * bool(source.on)})")
         else:
             lines.append(f"adata = {_call('bf.read', [source.data], source.reading | {'annotation': used})}")
     if source and source.where and not source.others:

@@ -41,7 +41,11 @@ def read_h5ad(path: Path, item: str | None = None) -> AnnData:
     if obs is None:
         return blocks[""]
     chosen = [choose(item, blocks, option="item", what="modality", owner=path.name)] if item else list(blocks)
-    adata = stack_blocks({name: blocks[name] for name in chosen}, shared=shared_annotation(obs, list(blocks)))
+    try:
+        adata = stack_blocks({name: blocks[name] for name in chosen}, shared=shared_annotation(obs, list(blocks)))
+    except InputError as error:
+        how = "Read each modality with item=, and join them with bf.pp.stack (--block A=FILE --for-block A:item=A)."
+        raise InputError(error.cause, f"{how} {error.advice}") from None
     adata.uns.update({} if item else stored_results(uns))
     return adata
 

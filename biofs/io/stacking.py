@@ -13,7 +13,7 @@ from scipy import sparse
 from biofs.base.errors import InputError, listing
 from biofs.base.memory import require_memory
 from biofs.base.types import Ints, Matrix
-from biofs.io.pairing import pair_samples
+from biofs.io.pairing import On, pair_samples
 from biofs.outcomes.columns import labels
 from biofs.scales.blocks import with_lacking
 from biofs.study.blocks import BLOCK, MOST_BLOCKS, STACKED, block_column
@@ -24,7 +24,7 @@ DECLARATIONS = (DECLARED, "biofs_missing", "biofs_assay")
 
 
 def stack_blocks(
-    blocks: Mapping[str, AnnData], on: Sequence[str] = (), layer: str | None = None, shared: pd.DataFrame | None = None
+    blocks: Mapping[str, AnnData], on: On = (), layer: str | None = None, shared: pd.DataFrame | None = None
 ) -> AnnData:
     """As `pp.stack`. `shared` is annotation that belongs to no one block, by the samples' names."""
     blocks = {str(name).strip(): adata for name, adata in blocks.items()}

@@ -59,19 +59,17 @@ def _columns(file: PanelFile, adata: AnnData, X: Matrix) -> dict[str, tuple[str,
     column = trained if trained in adata.var and trained != BLOCK else block_column(adata.var)
     if column and trained != SHOWN:
         return {name.casefold(): (name, columns) for name, columns in members_of(adata.var, str(column)).items()}
+    if file.provenance.get("blocks_share_names"):  # a gene's transcript would pass for its protein
+        return {}
     (first, *others), ids = file.blocks, adata.var_names
-    if not (others or column or ids.astype(str).str.startswith(f"{first}:").any() or scale_sets(X)):
+    if not (others or column or scale_sets(X)):
         return {first.casefold(): (first, np.arange(len(ids)))}
     return {name.casefold(): (name, _named(file, name, ids)) for name in file.blocks}
 
 
 def _named(file: PanelFile, block: str, ids: pd.Index) -> Ints:
-    """Where nothing tells the blocks apart, each is just the features that the panel names.
-
-    A marker whose name two blocks had is not taken by that name alone.
-    """
+    """Where nothing tells the blocks apart, each is just the features that the panel names."""
     transform = file.blocks[block]
-    markers = {own_id(term.name, block): term.name for term in file.markers if term.block == block}
+    markers = [term.name for term in file.markers if term.block == block]
     helpers = [*transform.references, *(transform.level.references if transform.level else ()), *transform.landmarks]
-    names = [full if (full := f"{block}:{each}") in ids else markers.get(each, each) for each in (*markers, *helpers)]
-    return np.flatnonzero(ids.isin(names))
+    return np.flatnonzero(ids.isin([*markers, *helpers]))

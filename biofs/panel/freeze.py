@@ -23,6 +23,7 @@ from biofs.panel.schema import FORMAT_VERSION, CovariateTerms, FrozenOutcome, Pa
 from biofs.record.model import model_of
 from biofs.record.replay import study_of
 from biofs.record.types import Run
+from biofs.study.blocks import share_names
 
 
 def freeze(adata: AnnData, key: str | None) -> PanelFile:
@@ -66,7 +67,11 @@ def freeze(adata: AnnData, key: str | None) -> PanelFile:
             **{name: getattr(run, name) for name in ("method", "params", "seed", "n_samples", "n_features")},
             "outcome": run.description,
             "layer": run.settings.layer,
-            **({"blocks": run.settings.blocks} if run.settings.blocks else {}),
+            **(
+                {"blocks": run.settings.blocks, "blocks_share_names": share_names(study.values)}
+                if run.settings.blocks
+                else {}
+            ),
             "model": run.kind.model_label,
             "penalty": model.penalty,
             "calibrated": run.settings.calibrate,

@@ -96,6 +96,8 @@ def read_cohort(scores: Scores, outcome: Names, **reading: Any) -> tuple[Design,
     require_unique(adata.obs_names, "sample", "Give each sample its own name; a column named patient can link them.")
     new = scores.new
     request = Request(outcome or file.outcome.columns, layer=scores.located.layer, **reading, **AS_THEY_ARE)
+    if file.blocks:  # so that having one of the panel's blocks earns no credit, however few have it
+        request = replace(request, include=adata.var_names[scores.located.positions].tolist())
     adata = adata if new.all() else adata[new]
     request, targets, notes = _shared_classes(file, adata.obs, request)
     design = read_design(adata, request)

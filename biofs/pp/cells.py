@@ -15,11 +15,11 @@ from biofs.base.types import Ints
 from biofs.kernels.dense import tally
 from biofs.outcomes.classes import MOST_CLASSES
 from biofs.outcomes.columns import labels
-from biofs.pp.shared import pooled
+from biofs.pp.shared import pooled, require_one_block
 from biofs.scales.detection import detect_transform, is_whole
 from biofs.study.annotation import column_name
 from biofs.study.columns import Column
-from biofs.study.matrix import DECLARED, load_matrix, require_anndata
+from biofs.study.matrix import DECLARED, load_matrix
 from biofs.study.patients import named_patients
 from biofs.study.sources import Samples
 
@@ -56,7 +56,7 @@ def pseudobulk(
     A new, dense AnnData. Its `obs` has `n_cells` and each column that is constant within every sample. A donor column
     that `groups="auto"` would not know by name is repeated as `donor`.
     """
-    require_anndata(adata)
+    require_one_block(adata)
     if method not in METHODS:
         raise unknown("method", method, METHODS)
     least, obs = whole("min_cells", min_cells), adata.obs

@@ -10,7 +10,7 @@ from biofs.base.options import fraction, whole
 from biofs.base.types import Bools
 from biofs.kernels.dense import tally
 from biofs.outcomes.columns import labels, spelt
-from biofs.pp.shared import editable
+from biofs.pp.shared import editable, require_one_block
 from biofs.study.annotation import column_name
 from biofs.study.matrix import DECLARED, load_matrix, require_anndata
 
@@ -41,6 +41,7 @@ def filter_counts(
     -------
     The filtered copy if `copy=True`, otherwise `None`.
     """
+    require_one_block(adata)
     if not isinstance(min_count, Real) or not float(min_count) > 0:
         raise InputError(f"min_count must be above 0, not {min_count!r}.")
     adata = editable(adata, copy)
@@ -60,6 +61,7 @@ def filter_missing(
 
     `layer`, `copy` and the result are as in `filter_counts`.
     """
+    require_one_block(adata)
     most = fraction("max_missing", max_missing, zero=True)
     adata = editable(adata, copy)
     _, missing, _ = tally(load_matrix(adata, layer), 0)
@@ -94,6 +96,7 @@ def filter_samples(
     -------
     The filtered copy if `copy=True`, otherwise `None`.
     """
+    require_one_block(adata)
     least_total, least = whole("min_counts", min_counts, 0), whole("min_features", min_features, 0)
     most = fraction("max_missing", max_missing, zero=True)
     adata = editable(adata, copy)

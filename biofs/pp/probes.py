@@ -12,9 +12,9 @@ from biofs.base.types import Floats, Ints, Matrix
 from biofs.io.symbols import tidy_symbols
 from biofs.kernels.dense import row_blocks, tally, without_gaps
 from biofs.outcomes.columns import spelt
-from biofs.pp.shared import pooled
+from biofs.pp.shared import pooled, require_one_block
 from biofs.study.annotation import column_name
-from biofs.study.matrix import DECLARED, load_matrix, require_anndata
+from biofs.study.matrix import DECLARED, load_matrix
 
 log = logging.getLogger("biofs")
 SEPARATOR = " /// "
@@ -50,7 +50,7 @@ def collapse_probes(
     -------
     A new AnnData with the same `obs`, and `.var["probes"]` (the ids used) and `.var["n_probes"]` (the gene's number).
     """
-    require_anndata(adata)
+    require_one_block(adata)
     for name, value in (("method", method), ("shared", shared), ("unannotated", unannotated)):
         if value not in CHOICES[name]:
             raise unknown(f"choice for {name}=", value, CHOICES[name])

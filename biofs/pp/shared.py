@@ -3,8 +3,9 @@
 import numpy as np
 from anndata import AnnData
 
-from biofs.base.errors import InputError
+from biofs.base.errors import InputError, listing
 from biofs.base.types import Floats
+from biofs.study.blocks import block_column
 from biofs.study.matrix import require_anndata
 
 
@@ -23,3 +24,12 @@ def editable(adata: AnnData, copy: bool) -> AnnData:
 def pooled(totals: Floats, known: Floats, method: str) -> Floats:
     """The `"sum"` or the `"mean"` of so many known values; NaN where there are none."""
     return np.where(known > 0, totals / (np.maximum(known, 1) if method == "mean" else 1), np.nan)
+
+
+def require_one_block(adata: AnnData) -> None:
+    require_anndata(adata)
+    if (column := block_column(adata.var)) and adata.var[column].nunique() > 1:
+        raise InputError(
+            f"These data hold several blocks ({listing(adata.var[column].unique())}), and this step would mix them up.",
+            "Apply it to a block before stacking.",
+        )

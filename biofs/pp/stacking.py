@@ -14,7 +14,9 @@ from biofs.study.blocks import BLOCK, members_of, own_ids
 from biofs.study.settings import Names
 
 
-def stack(blocks: Mapping[str, AnnData] | Any, *, on: Names = None, layer: str | None = None) -> AnnData:
+def stack(
+    blocks: Mapping[str, AnnData] | Any, *, on: Names | Mapping[str, Names] = None, layer: str | None = None
+) -> AnnData:
     """Join assays on their samples. Each keeps its own values, and a run gives each its own transform.
 
     Parameters
@@ -22,8 +24,9 @@ def stack(blocks: Mapping[str, AnnData] | Any, *, on: Names = None, layer: str |
     blocks
         Each assay under its name, as in `{"rna": a, "protein": b}`; or a MuData.
     on
-        The columns of `obs` that together identify a sample, such as `["patient", "visit"]`. By default samples are
-        joined by name; or by patient, if each assay has its own names.
+        The columns of `obs` that together identify a sample, such as `["patient", "visit"]`; or those of each
+        block, as in `{"rna": "donor", "protein": "id"}`. `"index"` stands for the names. By default samples are joined
+        by name; or by patient, if each assay has its own names.
     layer
         Layer to use instead of `X`, in the blocks that have it.
 
@@ -33,9 +36,10 @@ def stack(blocks: Mapping[str, AnnData] | Any, *, on: Names = None, layer: str |
     gets the block's in front, as in `rna:IL6`. A column of `obs` on which they differ is kept for each, as `plate@rna`.
     """
     parts = _assays(blocks)
+    columns = {name: as_list(each) for name, each in on.items()} if isinstance(on, Mapping) else as_list(on)
     if isinstance(blocks, Mapping):
-        return stack_blocks(parts, as_list(on), layer)
-    adata = stack_blocks(parts, as_list(on), layer, shared_annotation(blocks.obs, list(parts)))
+        return stack_blocks(parts, columns, layer)
+    adata = stack_blocks(parts, columns, layer, shared_annotation(blocks.obs, list(parts)))
     adata.uns.update(stored_results(blocks.uns))
     return adata
 

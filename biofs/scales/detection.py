@@ -67,15 +67,20 @@ def detect_in_any_unit(X: Matrix) -> str:
     name, values = detect_transform(X), some_rows(X)
     if name in ("proportions", "beta", "ct") or (name == "none" and is_whole(X)):
         return name
-    if (values < 0).any() or not len(positive := values[values > 0]):
+    if not len(positive := values[values > 0]) or -np.nanmin(values) > 0.1 * np.quantile(positive, 0.99):
         return "none"
-    if name == "counts" and (positive <= 10).mean() > 0.005 and (is_whole(X) or _are_skewed(values)):
+    if (
+        name == "counts"
+        and not (values < 0).any()
+        and (positive <= 10).mean() > 0.005
+        and (is_whole(X) or _are_skewed(values))
+    ):
         return name
     if (values == 0).mean() > 0.5 and _are_shares(values / power_of_ten(np.median(np.nansum(values, axis=1)))):
         return "proportions"
     plain, logged = _skews(values)
     is_unclear = np.isnan(plain) or is_whole(X) or (plain > 0.3 and abs(logged) < plain / 3)  # then size must tell
-    return "log" if _are_skewed(values) or (is_unclear and name != "none") else "none"
+    return "log" if _are_skewed(values) or _vary_in_proportion(values) or (is_unclear and name != "none") else "none"
 
 
 def has_small_amounts(values: Floats) -> bool:
@@ -154,6 +159,17 @@ def _are_skewed(values: Floats) -> bool:
         return True
     plain, logged = _skews(values)
     return plain > 0.7 and abs(logged) < plain / 3
+
+
+def _vary_in_proportion(values: Floats) -> bool:
+    """Whether the higher features vary by as much more as they are higher, which logs never do."""
+    measured = _well_measured(values[:, :: -(-values.shape[1] // WIDEST_PANEL)])
+    means, spreads = np.nanmean(measured, axis=0), np.nanstd(measured, axis=0)
+    upper = (means >= np.median(means) if len(means) else means > 0) & (spreads > 0)
+    if upper.sum() < 8 or np.ptp(np.log2(means[upper])) < 1:
+        return False
+    x, y = np.log(means[upper]), np.log(spreads[upper])
+    return bool(np.corrcoef(x, y)[0, 1] > 0.8 and np.polyfit(x, y, 1)[0] > 0.75)
 
 
 def _skews(values: Floats) -> tuple[float, float]:

@@ -79,10 +79,10 @@ class Log(Log2):
 
     name = "log"
     suits = "linear amounts"
-    action = "their log2 is taken, after adding a small part of the lowest ones"
+    action = "their log2 is taken, after adding a small part of the lowest ones, with negative values raised to 0"
     paragraph = (
-        "Values were log2-transformed after adding half of their 5th percentile above 0 or, where none was 0, a "
-        "thousandth of the least."
+        "Values were floored at 0 and log2-transformed after adding half of their 5th percentile above 0 or, where "
+        "none was 0, a thousandth of the least."
     )
 
     def fit_scale(self, X: Matrix) -> Self:

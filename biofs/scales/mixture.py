@@ -66,12 +66,14 @@ def _are_large(values: Floats) -> bool:
 
 
 def _signed(values: Floats) -> Array:
-    """The small features with negative values, where the others are linear amounts that have none."""
-    low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
-    signed = (low < 0) & (np.fmax(high, -low) <= LARGEST_LOG)
-    # Subtracting a background leaves slight negatives, in large features as well.
-    if not signed.any() or signed.all() or signed.sum() < 0.9 * (low < 0).sum():
+    """The features that are centred or logged, where the others are linear amounts."""
+    low, high, below = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0), (values < 0).mean(axis=0)
+    signed, small = below > 0.1, (low < 0) & (np.fmax(high, -low) <= LARGEST_LOG)
+    # Subtracting a background leaves negatives in every share, and in large features as well.
+    if small.any() and small.sum() >= 0.9 * (low < 0).sum() and np.median((-low / (high - low + 1e-30))[small]) > 0.15:
+        signed |= small
+    elif ((below > 0) & ~signed).sum() > max(3, signed.sum() / 4):
+        signed[:] = False
+    if not signed.any() or signed.all():
         return np.zeros(len(signed), dtype=bool)
-    is_centred = np.median(-low[signed] / (high - low + 1e-30)[signed]) > 0.15
-    is_floored = detect_transform(values) in ("log2", "counts")
-    return np.asarray(signed & (is_centred and (is_floored or _are_large(values[:, ~signed]))))
+    return np.asarray(signed & (detect_transform(values) in ("log2", "counts") or _are_large(values[:, ~signed])))

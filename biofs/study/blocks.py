@@ -14,7 +14,7 @@ from biofs.base.options import as_list, whole
 from biofs.base.types import Ints, Matrix
 from biofs.outcomes import Cohort, Outcome
 from biofs.outcomes.cohort import FEWEST_PEOPLE
-from biofs.outcomes.columns import is_numeric, labels
+from biofs.outcomes.columns import labels
 from biofs.scales import Transform
 from biofs.scales.blocks import PerBlock
 from biofs.scales.mixture import scale_sets
@@ -31,7 +31,7 @@ MOST_BLOCKS = 50
 
 def block_column(var: pd.DataFrame, asked: str | None = "auto") -> str | None:
     if asked == "auto":  # a spotted array's blocks are numbers, and no assays
-        return BLOCK if BLOCK in var and not is_numeric(var[BLOCK]) and var[BLOCK].notna().all() else None
+        return BLOCK if BLOCK in var and var[BLOCK].dtype.kind not in "fiub" and var[BLOCK].notna().all() else None
     if asked is not None and asked not in var:
         raise unknown("column of var", asked, var.columns)
     return asked
@@ -75,6 +75,12 @@ def own_id(name: object, block: str | None) -> str:
 
 def own_ids(names: pd.Index, block: str) -> pd.Index:
     return pd.Index([own_id(name, block) for name in names], dtype=object)
+
+
+def share_names(values: Values) -> bool:
+    """Whether two blocks call a feature alike, so that a name alone does not tell its block."""
+    own = [own_id(each, name) for name, columns in values.blocks.items() for each in values.features[columns]]
+    return len(set(own)) < len(own)
 
 
 def declared_for(uns: Mapping[str, Any], block: str) -> dict[str, str]:
@@ -124,10 +130,11 @@ def _is_too_rare(rows: Ints, values: Values, outcome: Outcome | None) -> bool:
     return not len(rows) or min(Cohort(outcome.take(rows)).people().values()) <= FEWEST_PEOPLE
 
 
-def lacking(values: Values, used: list[str]) -> list[Ints]:
-    """For each block that some samples lack, 1 in those samples."""
+def lacking(values: Values, used: list[str], included: Ints) -> list[Ints]:
+    """For each block that some samples lack and that a panel may draw on, 1 in those samples."""
     everyone = np.arange(values.X.shape[0])
-    found = (np.isin(everyone, values.parts[name].rows, invert=True) for name in used)
+    drawn = (name for name, columns in values.blocks.items() if name in used or np.isin(included, columns).any())
+    found = (np.isin(everyone, values.parts[name].rows, invert=True) for name in drawn)
     return [each.astype(np.intp) for each in found if each.any()]
 
 

@@ -113,7 +113,7 @@ def read_design(adata: AnnData, asked: Request | Settings) -> Design:
         values = replace(values, blocks=_stored_blocks(adata, settings))
     if values is not None and settings.set_aside:
         obs, values = _without_clinical_columns(obs, values, settings)
-    gaps = lacking(values, settings.used_blocks) if values else []
+    gaps = lacking(values, settings.used_blocks, lists.scope.included) if values else []
     samples = Samples(obs.drop(columns=columns), outcome, values, settings.ungroup or (), lacking=gaps)
     if studies is not None and values is not None:
         pooled, scales = read_scales(adata, asked, values, outcome, studies)

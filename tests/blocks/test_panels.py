@@ -45,20 +45,24 @@ def test_a_panel_needs_only_its_blocks_and_names_what_is_lacking(trained, new):
     scores = panel.predict(bf.pp.stack(new))["score"]
     assert panel.predict(bf.pp.stack({"Protein": new["protein"], "rna": new["rna"]}))["score"].equals(scores)
     assert panel.validate(bf.pp.stack(new))["score"] > 0.9
-    for lacking in (bf.pp.stack({"rna": new["rna"], "metabolite": new["metabolite"]}), new["rna"]):
-        with pytest.raises(bf.InputError, match=r"lack the block 'protein', and so . of the panel's 4 markers"):
-            panel.predict(lacking)
+    with pytest.raises(bf.InputError, match="lack the block 'protein', and so 2 of the panel's 4 markers"):
+        panel.predict(bf.pp.stack({"rna": new["rna"], "metabolite": new["metabolite"]}))
     rest = panel.predict(bf.pp.stack({"rna": new["rna"]}), allow_absent=True)
     assert set(rest.attrs["absent"]) == {"protein:r0", "p1"}
 
 
-def test_a_panel_of_one_block_takes_that_assay_alone(assays, forward, new):
-    panel = bf.Panel.from_adata(
-        forward(bf.pp.stack(named_alike(assays())), budget={"rna": 0, "protein": 2, "metabolite": 0})
-    )
-    assert panel.predict(new["protein"])["score"].equals(panel.predict(bf.pp.stack(new))["score"])
-    with pytest.raises(bf.InputError):
-        panel.predict(new["rna"], allow_absent=True)
+def test_a_panel_of_one_block_takes_that_assay_alone_unless_names_could_mislead(assays, forward, new):
+    budget, plain = {"rna": 0, "protein": 2, "metabolite": 0}, assays(60, seed=5, prefix="N")
+    panel = bf.Panel.from_adata(forward(bf.pp.stack(assays()), budget=budget))
+    assert panel.predict(plain["protein"])["score"].equals(panel.predict(bf.pp.stack(plain))["score"])
+    panel = bf.Panel.from_adata(forward(bf.pp.stack(named_alike(assays())), budget=budget))
+    with pytest.raises(bf.InputError, match="lack the block 'protein'"):
+        panel.predict(new["protein"])
+
+
+def test_in_validation_a_block_that_only_cases_have_earns_no_credit(trained, new):
+    cohort = bf.pp.stack({"rna": new["rna"], "protein": new["protein"][new["protein"].obs["label"] == "case"]})
+    assert bf.Panel.from_adata(trained).validate(cohort)["status"] == "unsound"
 
 
 def test_new_samples_that_lack_blocks(trained, new):

@@ -125,3 +125,21 @@ def test_patients_who_lack_a_block_by_chance_are_kept(assays, forward):
     assert {"r0", "r1", "p0", "p1"} <= set(bf.get.run(adata).markers)
     assert list(bf.get.blocks(adata)["n_samples"]) == [70, 70] and len(bf.get.predictions(adata)) == 80
     assert bf.get.findings(adata).empty and "detected_case" not in bf.get.markers(adata)
+
+
+def test_splitting_is_not_put_off_by_stray_negatives_nor_set_off_by_steady_amounts(assays):
+    rna, protein = (each.X for each in assays(100, (1000, 10)).values())
+    rna[0, :3] = -1
+    for centred in (protein, 50 * protein, np.exp(protein) - np.exp(protein).mean(axis=0)):
+        assert list(scale_sets(np.c_[centred, rna])["log-scale"]) == list(range(10))
+    rng = np.random.default_rng(0)
+    lipids = 2 ** (rng.normal(0, 0.2, (60, 80)) + rng.uniform(0, 3, 80) + np.repeat([1, 9], 40))
+    assert scale_sets(lipids) == {}
+
+
+def test_a_slight_negative_costs_a_block_no_logarithm_and_many_are_named(assays, forward):
+    blocks = assays()
+    blocks["rna"].X[0, 0] = -0.1
+    assert bf.get.run(forward(bf.pp.stack(blocks), evaluate=False)).settings.block_scales["rna"]["transform"] == "log"
+    blocks["rna"].X -= 90  # a background, which leaves the weakest mostly negative
+    assert "floored" in set(bf.tl.check(blocks["rna"], "label")["check"])

@@ -121,3 +121,13 @@ def test_the_labor_study_keeps_its_patients_whole(shared_data, forward):
     adata = forward(bf.pp.stack({file.stem: bf.read(file) for file in (shared_data / "omics/labor").iterdir()}), "y")
     folds = bf.get.predictions(adata).join(adata.obs["patient"]).groupby("patient", observed=True)["fold"]
     assert len(folds) == 53 and folds.nunique().max() == 1 and bf.get.run(adata).status == "signal"
+
+
+@pytest.mark.parametrize("options", [{"budget": {"rna": 1, "protein": 9}}, {"n_markers": 10}])
+def test_a_block_of_noise_earns_nothing_by_taking_places_from_poor_markers(assays, forward, options):
+    losses = []
+    for seed in range(4):
+        blocks = assays(100, (1000, 24), (0, 0), seed)
+        blocks["rna"].X[1::2, 0] *= 2**1.5
+        losses.append(bf.get.blocks(forward(bf.pp.stack(blocks), **options))["loss"]["protein"])
+    assert np.mean(losses) < 0.01

@@ -115,3 +115,37 @@ def test_a_multi_assay_experiment_is_joined_by_its_sample_map(r_with, tmp_path):
     assert adata.obs["label"].to_dict() == {"Ann": "x", "Bo": "y", "Cy": "x", "Di": "y"}
     assert adata.var["block"].to_dict() == {"g1": "rna", "g2": "rna", "p1": "protein"}
     np.testing.assert_array_equal(adata.X, [[1, 2, 10], [3, 4, np.nan], [5, 6, 30], [7, 8, 40]])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "on"),
+    [
+        ({"patient": range(1, 13)}, {"index": range(12), "code": range(12, 0, -1)}, None),
+        ({"patient": range(1, 13)}, {"index": range(1, 13)}, "patient"),
+        ({"index": range(12), "sample_id": range(12)}, {"index": range(12), "sample_id": range(11, -1, -1)}, None),
+        ({"index": range(1, 13)}, {"index": range(12)}, None),
+        ({"code": range(12)}, {"code": range(12)}, "cod"),
+    ],
+)
+def test_a_doubtful_join_is_refused(assays, first, second, on):
+    blocks = assays(12, (5, 4))
+    for block, columns in zip(blocks.values(), (first, second), strict=True):
+        block.obs_names = list(map(str, columns.get("index", block.obs_names)))
+        block.obs = block.obs.assign(**{name: list(each) for name, each in columns.items() if name != "index"})
+    with pytest.raises(bf.InputError, match="on="):
+        bf.pp.stack(blocks, on=on)
+
+
+@pytest.mark.parametrize("names", ["TCGA-AB-{:04}-{}A", "P{}_{}"])
+def test_a_patients_other_tissue_or_visit_is_not_joined(assays, names):
+    blocks = assays(12, (5, 4))
+    for block, kinds in zip(blocks.values(), (["01"] * 12, ["01"] * 8 + ["11"] * 4), strict=True):
+        block.obs_names, block.obs["patient"] = [names.format(*each) for each in enumerate(kinds)], range(12)
+    assert bf.pp.stack(blocks).n_obs == 16
+    assert bf.pp.stack(blocks, on={"rna": "patient", "protein": "patient"}).n_obs == 12
+
+
+@pytest.mark.parametrize("step", ["filter_counts", "filter_missing", "filter_samples", "collapse_probes"])
+def test_steps_that_would_mix_the_blocks_are_refused(assays, step):
+    with pytest.raises(bf.InputError, match="before stacking"):
+        getattr(bf.pp, step)(bf.pp.stack(dict(zip(("450", "850"), assays(12, (5, 4)).values(), strict=True))))
