@@ -1,6 +1,7 @@
 """Refusing a job that cannot fit, before it starts."""
 
 import sys
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,8 +41,13 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 def available_bytes() -> int:
     """Free memory, or less where a container, a batch scheduler or `ulimit -v` sets a limit."""
-    limits = [psutil.virtual_memory().available, _address_room()]
-    membership = Path("/proc/self/cgroup")
+    rooms = [limit - psutil.Process().memory_info().rss for limit in _group_limits()]
+    return int(min(psutil.virtual_memory().available, _address_room(), *rooms))
+
+
+@cache
+def _group_limits() -> set[int]:
+    limits, membership = set(), Path("/proc/self/cgroup")
     for line in membership.read_text().splitlines() if membership.exists() else []:
         group = Path(line.split(":", 2)[2].lstrip("/"))
         for folder in (group, *group.parents):
@@ -50,8 +56,8 @@ def available_bytes() -> int:
                 Path("/sys/fs/cgroup/memory", folder, "memory.limit_in_bytes"),
             ):
                 if file.exists() and (limit := file.read_text().strip()).isdigit():
-                    limits.append(int(limit) - psutil.Process().memory_info().rss)
-    return int(min(limits))
+                    limits.add(int(limit))
+    return limits
 
 
 def require_memory(need: float, job: str) -> None:

@@ -60,7 +60,6 @@ def _by_block(design: Design, values: Values) -> Iterator[tuple[str, Design]]:
 def _of_values(design: Design) -> Iterator[Finding]:
     values = cast(Values, design.values)
     yield from empty_samples(design, values)
-    yield from floored(design, values)
-    yield from () if design.settings.studies else scale(design, values)
+    yield from () if design.settings.studies else list(scale(design, values)) or floored(design, values)
     if design.cohort is not None:
         yield from measurement(design, design.cohort, values)

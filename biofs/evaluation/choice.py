@@ -106,11 +106,7 @@ class Choice:
 
     def notes(self) -> Iterator[str]:
         yield from self.selector.notes_
-        if self.wanted is not None and (size := len(self.panel)) < self.wanted:
-            yield (
-                f"The panel has {size} marker{'s' * (size != 1)}, fewer than the {self.wanted} asked for: "
-                f"{self.selector.label} had no more to offer."
-            )
+        yield from self.selector.shortfall(len(self.panel), self.wanted)
         for name, members in self.scope.blocks.items():
             if self._balance and (count := self._balance.admitted[members].sum()) < 0.5 * self._open[members].sum():
                 yield (

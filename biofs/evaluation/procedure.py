@@ -65,9 +65,9 @@ class Procedure:
             if isinstance(model, str) and model not in MODELS:
                 raise unknown("model", model, MODELS)
 
-    def start(self, X: Matrix, cohort: Cohort, seed: int, n_jobs: int | None) -> Choice:
+    def start(self, X: Matrix, cohort: Cohort, seed: int, n_jobs: int | None, compact: bool = False) -> Choice:
         """A selection on the transformed `X`, with a fresh selector that is still to be fitted."""
-        return Choice(configured(self.selector, seed, n_jobs), X, cohort, self.scope, self.paired, seed)
+        return Choice(configured(self.selector, seed, n_jobs), X, cohort, self.scope, self.paired, seed, compact)
 
     def panel(self, X: Matrix, cohort: Cohort, seed: int, n_jobs: int | None) -> Ints:
         """The markers, when every sample takes part."""
@@ -83,7 +83,7 @@ class Procedure:
         known, unseen = cohort.take(train), cohort.take(test)
         with serial_blas():
             transform = self.transform.on(train).fit(training := X[train])
-            choice = self.start(training := transform.apply(training), known, seed, n_jobs)
+            choice = self.start(training := transform.apply(training), known, seed, n_jobs, compact=True)
             started = time.perf_counter()
             choice.selector.refit(choice.X, choice.cohort)
             seconds = time.perf_counter() - started

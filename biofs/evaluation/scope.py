@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from biofs.base.options import stream, whole
 from biofs.base.types import Bools, Ints, Matrix
@@ -67,6 +68,7 @@ class Scope:
         features = features[columns.varies[features]]
         probes = columns.against(stream(0).normal(size=(X.shape[0], PROBES)))[features]
         marks = np.abs(probes).round(PROBE_DECIMALS)
-        order = np.lexsort(marks.T)
+        tied = np.flatnonzero(pd.Index(marks[:, 0]).duplicated(keep=False))
+        order = tied[np.lexsort(marks[tied].T)]
         repeats = order[1:][(marks[order[1:]] == marks[order[:-1]]).all(axis=1)]
         return np.setdiff1d(features[repeats], self.included)

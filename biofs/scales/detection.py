@@ -25,9 +25,10 @@ def broad_kind(X: Matrix) -> str:
     if is_whole(X):  # up to 2, these are genotypes or presence calls
         return "counts" if any((part > 2).any() for part in stored_values(X)) else "none"
     values = some_rows(X)
-    if np.isnan(values).all():
+    lowest, highest = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    if not (highest > 100 or highest - lowest > 50):
         return "none"
-    lowest, q01, q25, q99, highest = np.quantile(values[~np.isnan(values)], [0, 0.01, 0.25, 0.99, 1])
+    q01, q25, q99 = np.quantile(np.sort(values[~np.isnan(values)]), [0.01, 0.25, 0.99])  # sorted, it is quicker
     is_linear = q99 > 100 or (highest - lowest > 50 and q25 > 0)  # GEO2R's test
     is_centred = -q01 > 0.1 * q99  # a floor at 0 would wipe out half of such data
     # RSEM and salmon share out ambiguous reads, which leaves many counts whole and the others not.
@@ -125,10 +126,11 @@ def _are_rounded_intensities(values: Floats) -> bool:
 def _are_shares(values: Floats) -> bool:
     """Each sample adds up to 1 or 100, or to somewhat less once rare parts were dropped."""
     low, middle, high = np.quantile(np.nansum(values, axis=1), [0.25, 0.5, 0.95])
-    is_uneven = values.shape[1] >= 10 and np.nanmedian(values) < np.nanmean(values) / 2
-    return any(
-        high <= 1.01 * whole and (low >= 0.99 * whole or (is_uneven and middle > 0.7 * whole)) for whole in (1, 100)
-    )
+    wholes = [whole for whole in (1, 100) if high <= 1.01 * whole]
+    if any(low >= 0.99 * whole for whole in wholes):
+        return True
+    is_near = any(middle > 0.7 * whole for whole in wholes)
+    return bool(is_near and values.shape[1] >= 10 and np.nanmedian(values) < np.nanmean(values) / 2)
 
 
 def _are_betas(values: Floats) -> bool:
@@ -143,8 +145,7 @@ def _are_betas(values: Floats) -> bool:
 
 def _are_cycles(values: Floats) -> bool:
     """Log intensities have the same range, but lose their lowest values and not their highest."""
-    low, middle, high = np.nanquantile(values, [0.01, 0.5, 1])
-    if not (low >= 5 and middle >= 18 and 30 <= high <= 50):
+    if not 30 <= (high := np.nanmax(values)) <= 50 or (np.nanquantile(values, [0.01, 0.5]) < [5, 18]).any():
         return False
     return bool((high in (LAST_CYCLE, 45) and (values == high).mean() > 0.01) or Seen.of(values).trend() > SURE_TREND)
 
@@ -154,7 +155,7 @@ def _are_skewed(values: Floats) -> bool:
     values = values[:, :: -(-values.shape[1] // WIDEST_PANEL)]
     if not (values > 0).any():
         return False
-    middle, top = np.quantile(values[values > 0], [0.5, 0.99])
+    middle, top = np.quantile(np.sort(values[values > 0]), [0.5, 0.99])
     if top > 30 * middle:
         return True
     plain, logged = _skews(values)

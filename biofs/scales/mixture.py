@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from biofs.base.types import Array, Floats, Ints, Matrix
-from biofs.scales.detection import LARGEST_LOG, detect_in_any_unit, detect_transform, is_whole
+from biofs.scales.detection import LARGEST_LOG, WIDEST_PANEL, detect_in_any_unit, detect_transform, is_whole
 from biofs.scales.logs import some_rows
 
 LINEAR, LOGGED, BETA = "linear", "log-scale", "beta"
@@ -53,7 +53,7 @@ def _by_runs(values: Floats) -> Array:
 
 
 def _kind(values: Floats) -> str:
-    name = detect_in_any_unit(values)
+    name = detect_in_any_unit(values := values[:, :: -(-values.shape[1] // WIDEST_PANEL)])
     if name in ("counts", "proportions") or _are_large(values):
         return LINEAR
     # Silent genes and rare taxa are small too, but are mostly 0.

@@ -72,7 +72,14 @@ class Selector(SelectorMixin, BaseEstimator):
         """
         with serial_blas():
             self._select(*self._validate(X, y, groups, covariates))
+        if not isinstance(y, Cohort):  # a run counts its included markers too, and tells of that itself
+            self.notes_ += self.shortfall(len(self.order_), getattr(self, "n_markers", None))
         return self
+
+    def shortfall(self, size: int, wanted: int | None) -> list[str]:
+        """A note, if a panel is smaller than was asked for."""
+        has = f"The panel has {size} marker{'s' * (size != 1)}, fewer than the {wanted} asked for"
+        return [f"{has}: {self.label} had no more to offer."] * bool(wanted and size < wanted)
 
     def refit(self, X: Matrix, cohort: Cohort) -> None:
         """Fit inside cross-validation, where only the choice and the notes are read."""

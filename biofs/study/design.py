@@ -134,9 +134,11 @@ def read_design(adata: AnnData, asked: Request | Settings) -> Design:
         scale |= _asked_of_each(settings, asked)
     settings = replace(settings, kind=None if outcome is None else outcome.kind, **scale)
     settings = replace(settings, paired=read_pairing(asked.paired, cohort))
-    if cohort is not None and samples.values is not None and settings.copies and not faults:
+    if cohort is not None and samples.values is not None and settings.copies and settings.has_copies and not faults:
         people = np.arange(len(rows)) if patients is None else patients
-        if (groups := with_copies(samples.values, people)).max() < people.max():
+        groups = with_copies(samples.values, people)
+        settings = settings if is_stored else replace(settings, has_copies=bool(groups.max() < people.max()))
+        if groups.max() < people.max():
             cohort = replace(cohort, groups=groups)
             with noting("too_few"):
                 cohort.require(FEWEST_PEOPLE, "cross-validate, with copies of a sample counted once")

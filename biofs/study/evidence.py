@@ -115,8 +115,6 @@ def resemble(codes: Ints, values: Values | None, outcome: Outcome | None) -> boo
 
 def alike_samples(values: Values | None, outcome: Outcome | None) -> Floats:
     """A code for each small set of samples that are as alike as one patient's; all NaN unless such sets are common."""
-    from scipy.cluster.hierarchy import fcluster, linkage
-
     profiles, n = _unit_profiles(values, outcome), 0 if values is None else values.X.shape[0]
     if profiles is None or n < 2 * CROWD:
         return np.full(n, np.nan)
@@ -130,6 +128,8 @@ def alike_samples(values: Values | None, outcome: Outcome | None) -> Floats:
     stands_out = ranked[:, 0] - ranked[:, crowd] > (by_chance + 1.2) * spread
     if stands_out.mean() < 0.2:
         return np.full(n, np.nan)
+    from scipy.cluster.hierarchy import fcluster, linkage
+
     cut = (np.median(ranked[stands_out, 0]) + np.median(ranked[:, crowd])) / 2 - np.median(spread) / 2
     tree = linkage(np.maximum(1 - likeness[np.triu_indices(n, 1)], 0), "average")
     return np.asarray(fcluster(tree, 1 - cut, "distance"), dtype=float)

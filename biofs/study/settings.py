@@ -179,6 +179,7 @@ class Settings:
     block_scales: dict[str, dict[str, Any]] = field(default_factory=dict)  # as `scales`, by block
     block_transforms: dict[str, str] = field(default_factory=dict)  # those that were asked for
     unusable_blocks: list[str] = field(default_factory=list)  # too few patients of some outcome have these
+    has_copies: bool = True  # false once a search has found none, which spares the next
     patient_ids: list[Source] = field(default_factory=list)  # `groups` is the first column among them
     batch_ids: list[Source] = field(default_factory=list)  # `batch` lists their columns
     set_aside: list[str] = field(default_factory=list)  # clinical columns among the features

@@ -140,6 +140,7 @@ def test_constant_and_missing_features_are_never_chosen_and_nothing_is_changed()
     before = X.copy()
     fitted = bf.StackFeat(n_markers=10, n_iter=2).fit(X, y)
     assert 0 in fitted.order_ and not {1, 2} & set(fitted.order_)
+    assert any("fewer than the 10 asked for" in note for note in fitted.notes_)
     np.testing.assert_array_equal(X, before)
     empty = bf.StackFeat().fit(X[:, 1:3], y)
     assert empty.order_.size == 0 and empty.history_[-1].score == 0.5
