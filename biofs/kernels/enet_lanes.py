@@ -16,8 +16,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from biofs.base.types import Floats
-from biofs.kernels.linking import allocating_kernel as allocating_kernel
-from biofs.kernels.linking import kernel as kernel
+from biofs.kernels.linking import allocating_kernel, kernel
 
 LANES = 16
 Lanes: TypeAlias = Any
