@@ -12,16 +12,15 @@ _is_owned = False
 
 
 def own() -> None:
-    """Keep the garbage collector from searching the libraries, which hold nearly all objects and no garbage."""
+    """Say that the process ends with the command. The exit then skips a last search for garbage."""
     global _is_owned
     _is_owned = True
-    gc.set_threshold(2000, 10, 100)
     atexit.register(gc.freeze)
 
 
 @contextmanager
 def loading() -> Iterator[None]:
-    """Around the first import of the numerical libraries."""
+    """Around the first import of the numerical libraries. They hold nearly all objects, and no garbage to collect."""
     if not _is_owned:
         yield
         return
@@ -32,6 +31,7 @@ def loading() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(2000, 10, 100)  # scikit-learn and matplotlib are still to come
         gc.enable()
         for name in hidden:
             del sys.modules[name]

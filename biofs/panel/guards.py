@@ -84,7 +84,7 @@ def _other_kind(transform: FrozenTransform, X: Matrix) -> str:
         return ""  # too few small values to tell rounded intensities from estimated counts
     if transform.name == "counts" and found in ("log2", "concentrations", "proportions"):
         return ""  # such as CPM: the references tell a sample's size in any unit
-    if _broad_kinds(transform.detected) & {broad_kind(X), *_broad_kinds(found)}:
+    if (trained := _broad_kinds(transform.detected)) & _broad_kinds(found) or broad_kind(X) in trained:
         return ""
     return f"they look like {TRANSFORMS[found].suits}, and it was trained on {TRANSFORMS[transform.detected].suits}"
 

@@ -68,7 +68,7 @@ def recognise(
                 f"{unsure:,} samples have the names of training samples, with other values. If they are the same "
                 "samples, their scores are optimistic: leave them out."
             )
-    for ids in _patients(obs, training.patient_column) if by_patient else []:
+    for ids in _patients(obs, training.patient_column) if by_patient and training.patients else []:
         seen |= (_known(ids, set(training.patients.split())) != "") & ids.notna().to_numpy()
     return seen, doubts
 
@@ -80,7 +80,7 @@ def _key(name: object) -> str:
 
 def _known(names: Iterable[object], digests: Container[str]) -> Array:
     """Each name's digest if it is among these, or else the empty text. Version 1 kept names as they were spelt."""
-    spellings = (_digests([_key(name), str(name), str(name).casefold()]) for name in names)
+    spellings = (_digests(dict.fromkeys([_key(name), str(name), str(name).casefold()])) for name in names)
     return np.array([next((each for each in spelt if each in digests), "") for spelt in spellings], dtype=object)
 
 
@@ -103,7 +103,7 @@ def _digests(texts: Iterable[str]) -> list[str]:
 def _value_digests(names: Iterable[str], raw: Floats) -> list[str]:
     """Digests that know a sample under any name, where its values are telling enough."""
     keys = []
-    for name, row in zip(names, raw.astype(np.float32), strict=True):
+    for name, row in zip(names, raw.astype(np.float32).tolist(), strict=True):
         spelt = [f"{value + 0:.5g}" for value in row]
         is_telling = sum(len(each.strip("-0.").replace(".", "")) for each in spelt if each != "nan") >= TELLING_DIGITS
         keys.append(" ".join(spelt if is_telling else [str(name), *spelt]))
@@ -112,9 +112,8 @@ def _value_digests(names: Iterable[str], raw: Floats) -> list[str]:
 
 def _bands(digests: Iterable[str], standardised: Floats) -> Bools:
     """Whether each sample is in an odd band along a direction of its own. Small changes keep that; classes do not."""
-    k, odd = standardised.shape[1], []
-    for digest, row in zip(digests, standardised, strict=True):
-        shift, *signs = hashlib.shake_128(digest.encode()).digest(1 + k)
-        along = row @ (np.array(signs) % 2 * 2 - 1) / np.sqrt(max(k, 1))
-        odd.append((along / BAND + shift / 128) // 1 % 2 == 1)
-    return np.array(odd, dtype=np.bool_)
+    n, k = standardised.shape
+    drawn = b"".join(hashlib.shake_128(digest.encode()).digest(1 + k) for digest in digests)
+    numbers = np.frombuffer(drawn, np.uint8).reshape(n, 1 + k)
+    along = (standardised * (numbers[:, 1:] % 2 * 2.0 - 1)).sum(axis=1) / np.sqrt(max(k, 1))
+    return np.asarray((along / BAND + numbers[:, 0] / 128) // 1 % 2 == 1)

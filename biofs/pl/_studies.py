@@ -30,6 +30,7 @@ from biofs.pl._canvas import (
     plain,
     shape,
 )
+from biofs.study import same_data
 
 
 def forest(ax: Axes, table: pd.DataFrame, summary: tuple[float, float, float] | None, name: str = "Summary") -> None:
@@ -69,6 +70,7 @@ def studies(
         return ax
 
 
+@same_data()
 def study_effects(
     adata: AnnData,
     key: str | None = None,

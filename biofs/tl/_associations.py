@@ -26,6 +26,7 @@ from biofs.tl._shared import announce, destination, split_options, with_options
 MARKER_FIGURES = ("log_fold_change", "auc", "c_index")
 HIGH_LOG_COUNT = 3
 _tested: WeakKeyDictionary[Study, Associations] = WeakKeyDictionary()
+_tables: WeakKeyDictionary[Study, pd.DataFrame] = WeakKeyDictionary()
 
 
 @with_options()
@@ -168,6 +169,13 @@ def refuse_unsound(settings: Settings) -> None:
 
 
 def association_table(study: Study) -> pd.DataFrame:
+    """Made once for a study, since a report both lists it and draws it."""
+    if study not in _tables:
+        _tables[study] = _table(study)
+    return _tables[study].copy()
+
+
+def _table(study: Study) -> pd.DataFrame:
     refuse_unsound(study.settings)
     found, X, outcome = tested(study), _values(study), study.cohort.outcome
     table = found.table(X, np.arange(X.shape[1])).set_axis(study.features.rename("feature"))

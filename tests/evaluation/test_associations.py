@@ -14,6 +14,7 @@ from sklearn.metrics import roc_auc_score
 import biofs as bf
 from biofs.cli import main
 from biofs.evaluation.associations.base import q_values
+from biofs.study import same_data
 
 N, P = 48, 120
 AS_GIVEN = {"groups": None, "batch": None, "global_change": True, "gaps": "random"}
@@ -100,6 +101,14 @@ def test_the_tests_are_those_of_limma_and_coxph(from_r, design):
         table, columns = table[1::3], columns[["classes p_value"]][1::3]
     for name, expected in columns.items():
         np.testing.assert_allclose(table[name.split()[1]], expected, rtol=2e-3, atol=1e-5 * ("log_" in name))
+
+
+def test_a_table_that_is_changed_does_not_change_the_next():
+    adata = bf.datasets.simulate(40, 30)
+    with same_data():
+        expected = (first := bf.tl.associations(adata, "label")).copy()
+        first["effect"] = 0
+        assert bf.tl.associations(adata, "label").equals(expected)
 
 
 def test_effects_and_own_scores():
