@@ -36,9 +36,9 @@ def tui(
     data: str | None = None,
     /,
     *others: Others,
+    study: StudyOptions = StudyOptions(),
     seed: int = 0,
     jobs: int | None = None,
-    study: StudyOptions = StudyOptions(),
 ) -> None:
     """Step through a run in the terminal, and see which markers hold.
 

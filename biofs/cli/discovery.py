@@ -182,7 +182,7 @@ def compare(
     /,
     *others: Others,
     study: StudyOptions = StudyOptions(),
-    methods: Several = None,
+    methods: Annotated[Several, Parameter(negative=())] = None,
     n_markers: int | None = None,
     out: Path | None = None,
     overwrite: Overwrite = False,
@@ -193,8 +193,8 @@ def compare(
     Parameters
     ----------
     methods
-        Any of stackfeat, hcvr, forward, mrmr, lasso, elasticnet, stability, anova, mutual_info, rfe, sfs, genetic,
-        meta, ipss, random, r:glmnet, r:mrmre. By default a quick set.
+        Any of stackfeat, hcvr, forward, mrmr, lasso, elasticnet, stability, anova, mutual_info, rfe, sfs, genetic, \
+meta, ipss, random, r:glmnet, r:mrmre. By default a quick set.
     n_markers
         Hold every method to this panel size.
     out

@@ -25,10 +25,10 @@ def predict(
     data: Data = "",
     /,
     *,
+    study: CohortOptions = CohortOptions(),
     out: Path,
     overwrite: Overwrite = False,
     applying: Applying = Applying(),
-    study: CohortOptions = CohortOptions(),
     questions: Questions = Questions(),
 ) -> None:
     """Score a new cohort with a frozen panel, and validate it if --outcome is given.
@@ -61,11 +61,11 @@ def validate(
     data: Data = "",
     /,
     *others: Annotated[str, Parameter(help="More cohorts. Each is scored by itself.")],
+    study: CohortOptions = CohortOptions(),
     out: Path,
     horizon: float | None = None,
     overwrite: Overwrite = False,
     applying: Applying = Applying(),
-    study: CohortOptions = CohortOptions(),
     questions: Questions = Questions(),
 ) -> None:
     """Validate a frozen panel in one or several cohorts, and write scores, figures and a report.
@@ -96,13 +96,13 @@ def recalibrate(
     data: Data = "",
     /,
     *,
+    study: CohortOptions = CohortOptions(),
     out: Path,
     specificity: float | None = None,
     sensitivity: float | None = None,
     seed: int = 0,
     overwrite: Overwrite = False,
     applying: Applying = Applying(),
-    study: CohortOptions = CohortOptions(),
 ) -> None:
     """Fit a frozen panel's slope, intercept and threshold to a local cohort, and save that as a new panel.
 
