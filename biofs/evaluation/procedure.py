@@ -160,7 +160,7 @@ class _Ridges:
         return self._models(self._largest, self.sizes)
 
     def _models(self, panels: list[tuple[Ints, Ints]], sizes: list[int]) -> Models:
-        inner = [InnerFold(rows, dense_columns(self.training, columns)) for rows, columns in panels]
+        inner = (InnerFold(rows, dense_columns(self.training, columns)) for rows, columns in panels)
         return Models(self.values, self.cohort, stream(self.seed), inner, sizes)
 
 

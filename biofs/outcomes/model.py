@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from biofs.base.types import Floats, Ints
-from biofs.kernels.dense import Scaling
+from biofs.kernels.dense import Scaling, blocks
 from biofs.outcomes.base import QUICK_PENALTY, Outcome
 from biofs.outcomes.calibration import calibrate
 from biofs.outcomes.classes import Multiclass
@@ -72,11 +72,16 @@ class _Design:
     def of(cls, markers: Floats, cohort: Cohort) -> Self:
         inputs, size = cohort.with_covariates(markers), markers.shape[1]
         scaling = Scaling.learn(inputs)
-        scaled = scaling.apply(inputs).T
-        columns = np.concatenate([np.ones((1, len(cohort))), scaled[size:], cohort.batch_columns().T, scaled[:size]])
+        batches, n_covariates = cohort.batch_columns().T, inputs.shape[1] - size
+        n_fixed = 1 + n_covariates + len(batches)
+        columns = np.ones((n_fixed + size, len(cohort)))
+        columns[1 + n_covariates : n_fixed] = batches
+        for rows in blocks(*inputs.shape):
+            scaled = scaling.apply(inputs[rows]).T
+            columns[1 : 1 + n_covariates, rows], columns[n_fixed:, rows] = scaled[size:], scaled[:size]
         ends = np.array([np.fmin.reduce(inputs), np.fmax.reduce(inputs)])
         ends = np.where(np.isnan(ends), scaling.fill, ends)
-        return cls(np.ascontiguousarray(columns), len(scaled) - size, len(columns) - size, scaling, ends)
+        return cls(columns, n_covariates, n_fixed, scaling, ends)
 
     @property
     def n_markers(self) -> int:
@@ -120,6 +125,12 @@ class _Trial:
         self.fits = surrogate.take(self.train).ridge_paths(training, self.penalties, self.widths)
         self.losses = surrogate.take(test).loss(self.testing @ self.fits)
 
+    def lightened(self, outcome: Outcome) -> Self:
+        """Without the training values, unless `linear` must fit again."""
+        if outcome is self.surrogate:
+            self.design = replace(self.design, columns=self.design.columns[:, :0].copy())
+        return self
+
     def linear(self, outcome: Outcome, size: int, best: int) -> Floats:
         """The test rows' linear predictor without the batch; if `strict`, only the markers' part."""
         design, at = self.design, self.sizes.index(size)
@@ -140,13 +151,13 @@ class Models:
     """
 
     def __init__(
-        self, values: Floats, cohort: Cohort, rng: np.random.Generator, inner: Sequence[InnerFold], sizes: Iterable[int]
+        self, values: Floats, cohort: Cohort, rng: np.random.Generator, inner: Iterable[InnerFold], sizes: Iterable[int]
     ) -> None:
         self._design, self._cohort, self._rng = _Design.of(values, cohort), cohort, rng
         self._surrogate, ordered = cohort.outcome.surrogate(), sorted(set(sizes))
+        designs = ((_Design.of(markers[:, : ordered[-1]], cohort), test) for test, markers in inner)
         self._inner = [
-            _Trial(_Design.of(markers[:, : ordered[-1]], cohort), test, self._surrogate, ordered, strict=True)
-            for test, markers in inner
+            _Trial(*each, self._surrogate, ordered, strict=True).lightened(cohort.outcome) for each in designs
         ]
 
     def fit(self, markers: Ints, only_to_score: bool = False) -> LinearModel:

@@ -16,6 +16,7 @@ from biofs.scales.responses import Features, drifts, movable
 
 MOST_REFERENCES, MOST_CANDIDATES, STRATA = 100, 2000, 10
 MOST_SAMPLES = 2000
+MOST_VALUES = 10_000_000  # of the candidates, which are copied several times
 REFERENCES_PER_TERM = 8
 WILD = 6  # spreads from a sample's median departure, at which a reference is held
 RIDGE, RIDGE_PER_ZERO = 0.05, 0.15  # against one for each reference
@@ -53,7 +54,7 @@ class Level:
         if not len(usable):
             return replace(self, profiles=np.zeros((X.shape[1], 1)))
         ordered = usable[np.lexsort((features.mean[usable], -features.undetected[usable].round(1)))]
-        candidates = _evenly(ordered, MOST_CANDIDATES)
+        candidates = _evenly(ordered, min(MOST_CANDIDATES, max(2 * MOST_REFERENCES, MOST_VALUES // X.shape[0])))
         values, centres = dense_columns(X, candidates), features.mean[candidates]
         drift = drifts(values)
         terms = features.terms(X, drift)
