@@ -23,7 +23,6 @@ from biofs.selectors.scoring import thinned
 
 FALLBACK = "elasticnet"
 FEW_SAMPLES = 300
-BOUNDED = ("ipss", "stability")  # their bound on false markers would not cover any that were added
 
 
 class Choice:
@@ -93,7 +92,7 @@ class Choice:
         left = None if size is None else size - len(self.included)
         if balance and self.scope.budget:
             chosen = balance.within_budget(offered, chosen, self.scope.budget_left(), left)
-        elif balance and self.selector.method not in BOUNDED:
+        elif balance and not self.selector.bounds_errors:
             chosen = balance.with_claims(chosen, offered, left)
         return np.r_[self.included, chosen]  # type: ignore[no-any-return]
 

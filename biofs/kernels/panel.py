@@ -1,4 +1,4 @@
-"""The few columns of a panel: ridge logistic and Cox regression, and the pairs behind Harrell's concordance index."""
+"""The few columns of a panel: Cox regression, and the pairs behind Harrell's concordance index."""
 
 import math
 
@@ -7,14 +7,6 @@ import numpy as np
 from biofs.base.types import Array, Floats, Ints
 from biofs.kernels.blas import add_products
 from biofs.kernels.linking import entry_kernel
-from biofs.kernels.logistic import logistic_paths
-
-
-def ridge_logistic(design: Floats, y: Floats, penalties: Floats) -> Floats:
-    """One fit of `logistic_paths`, on samples x columns."""
-    found = np.zeros((1, 1, len(penalties)))
-    logistic_paths(design.T.copy(), y, penalties.reshape(1, -1), np.full(1, len(penalties)), found)
-    return found[0, 0]  # type: ignore[no-any-return]
 
 
 @entry_kernel

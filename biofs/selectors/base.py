@@ -41,6 +41,7 @@ class Selector(SelectorMixin, BaseEstimator):
     citation: ClassVar[str] = ""
     statistics: ClassVar[Mapping[str, Statistic]] = {}  # what it gives to `choose`
     account: ClassVar[type[Account]] = Account
+    bounds_errors: ClassVar[bool] = False  # it bounds its false markers, so none may be added for a block's sake
     # A calibration repeats the selection in inner folds. A slow method names a quick one to do that for it.
     stand_in: ClassVar[str] = ""
     # Or it has done so itself: each fold's test rows, and the ranking that was made without them.

@@ -83,7 +83,7 @@ class IPSS(Selector):
         "Melikechi O, Miller JW (2025). Integrated path stability selection. "
         "Journal of the American Statistical Association. doi:10.1080/01621459.2025.2525589"
     )
-    account = IpssAccount
+    account, bounds_errors = IpssAccount, True
     statistics = {
         "selection_q_value": Statistic(
             "selection q",

@@ -79,7 +79,7 @@ class StabilitySelection(Selector):
         "Meinshausen N, Bühlmann P (2010). Stability selection. "
         "Journal of the Royal Statistical Society, Series B 72(4), 417–473."
     )
-    stand_in = "lasso"
+    stand_in, bounds_errors = "lasso", True
     statistics = {"half_samples": Statistic("half-samples", "the share of half-samples that chose it", ".0%")}
 
     threshold: float = 0.6

@@ -28,6 +28,8 @@ def test_a_wide_block_keeps_its_true_markers_and_a_narrow_one_gets_what_it_adds(
     table = bf.get.blocks(adata)
     assert set(table["markers"]["protein"]) == {"p0", "p1"} and table["n_markers"]["rna"] == 8
     assert "adds to a far wider block" in bf.get.explain(adata, "p0")
+    bf.tl.select(adata, "label", "ipss", n_markers=3, n_pairs=10, n_jobs=1)
+    assert bf.get.run(adata, "ipss").facts["for_blocks"] == []
 
 
 def test_an_inner_folds_test_outcomes_have_no_say_in_its_candidates():

@@ -18,6 +18,7 @@ def test_methods_meet_the_folds_of_evaluate_and_random_panels_lose(adata, tmp_pa
     bf.tl.stackfeat(adata, "label", n_iter=2)
     bf.tl.evaluate(adata)
     figures = bf.get.run(adata).evaluation.figures
+    assert figures.pop("metric") == table.loc["stackfeat", "metric"]
     assert table.loc["stackfeat", list(figures)].to_dict() == pytest.approx(figures, rel=1e-12)
     assert table.loc["anova", "stability"] == table.loc["SelectKBest", "stability"]
     # The same panels, but their models are tuned on 10 inner folds and on 5.
