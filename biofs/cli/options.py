@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from biofs.datasets.source import Source
     from biofs.panel import Panel
 
-POOLING = ("sheets", "outcomes", "relabel")
+POOLING = ("sheets", "platforms", "outcomes", "relabel")
 OF_SOURCE = ("event", "pattern", "where", "reading", "block", "for_block", "on", *POOLING)
 
 # The panels of the help, in their order.
@@ -162,6 +162,8 @@ class StudyOptions:
     "The column that names each sample's study, or 'none'. Found by default."
     sheets: OfStudies[Several] = None
     "STUDY=FILE, each one's sample sheet. A study is named after its file."
+    platforms: OfStudies[Several] = None
+    "STUDY=FILE or STUDY=GPL, each one's platform."
     outcomes: OfStudies[Several] = None
     "STUDY=COL where the outcome has another name; STUDY=TIME,EVENT for survival."
     relabel: OfStudies[Several] = None
@@ -181,7 +183,7 @@ class StudyOptions:
     @property
     def files(self) -> list[str | None]:
         """The inputs that the options name."""
-        named = (*(self.sheets or ()), *(self.block or ()), *(self.for_block or ()))
+        named = (*(self.sheets or ()), *(self.platforms or ()), *(self.block or ()), *(self.for_block or ()))
         return [self.reading.samples, *(each.partition("=")[2] for each in named)]
 
     def source(self, data: str, *others: str) -> "Source":
@@ -195,8 +197,6 @@ class StudyOptions:
             raise InputError("--pattern and --event go with --outcome. Name the outcome's column too.")
         pattern = (self.outcome, self.pattern) if self.outcome and self.pattern else None
         pooling = {name: value for name, value in _given(self).items() if name in POOLING}
-        if pooling and not others:
-            raise InputError(f"--{next(iter(pooling))} is for several studies. Name two or more, or leave it out.")
         blocks = pairs_in(self.block or (), "block", None)
         reading = self.reading.given() | self._block_reading(blocks)
         return Source(data, reading, self.where or (), pattern, others or (), pooling, blocks, self.on or ())

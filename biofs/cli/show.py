@@ -12,6 +12,7 @@ from rich.table import Table
 
 from biofs import checks, get, tl
 from biofs.cli.session import clear_progress, plain
+from biofs.get._record import says_all
 from biofs.record.store import read_comparison
 from biofs.scales import TRANSFORMS
 from biofs.study import Design, Finding, Request, load_study, read_design
@@ -33,6 +34,8 @@ def _say(text: str = "", style: str = "") -> None:
 
 def _table(frame: pd.DataFrame, columns: Mapping[str, tuple[str, str | Callable[[Any], str]]]) -> None:
     """Print those of `columns` (name: heading, format) that the frame has, after its index."""
+    if "symbol" in frame and all(map(says_all, frame["symbol"], frame.index)):
+        frame = frame.set_index("symbol").rename_axis(frame.index.name)
     columns = {name: column for name, column in columns.items() if name in frame}
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     table.add_column(plain(frame.index.name), overflow="fold")

@@ -26,7 +26,7 @@ class Source:
     where: Sequence[str] = ()  # each COL=VALUE
     pattern: Sequence[str] | None = None  # a text column, and the regular expression that takes a class from it
     others: Sequence[str] = ()  # more studies, to pool with it
-    pooling: dict[str, list[str]] = field(default_factory=dict)  # the command line's `sheets`, `outcomes` and `relabel`
+    pooling: dict[str, list[str]] = field(default_factory=dict)  # `--sheets`, `--platforms`, `--outcomes`, `--relabel`
     blocks: dict[str, str] = field(default_factory=dict)  # in place of `data`: several assays, to stack
     on: Sequence[str] = ()  # the columns that join those
 
@@ -66,6 +66,8 @@ class Source:
         """Read the study. `annotation` names columns that are no features, even if they are numbers."""
         from biofs import io, pp  # slow to import, and the terminal UI opens before it reads
 
+        if self.pooling and not self.others:
+            raise InputError(f"--{next(iter(self.pooling))} is for several studies. Name two or more, or leave it out.")
         if self.others:
             adata = self._pooled(annotation, outcome)
         elif self.blocks:
@@ -130,12 +132,14 @@ class Source:
         if self.blocks:
             return {self.title: self.load(annotation)}, {}
         files = (self.data, *self.others)
-        names = [Path(each).name.partition(".")[0] for each in files]
+        names = [Path(each).name.partition(".")[0].removesuffix("_series_matrix") for each in files]
         if len(set(names)) < len(names):  # such as a/counts.csv and b/counts.csv
             names = [Path(each).absolute().parent.name for each in files]
         if len(set(names)) < len(names):
             raise InputError(f"The studies {listing(files)} need different names. Rename the files.")
-        sheets, outcomes = (pairs_in(self.pooling.get(option, ()), option, names) for option in ("sheets", "outcomes"))
+        sheets, platforms, outcomes = (
+            pairs_in(self.pooling.get(option, ()), option, names) for option in ("sheets", "platforms", "outcomes")
+        )
         relabel: dict[str, Any] = {}
         for old, new in pairs_in(self.pooling.get("relabel", ()), "relabel", None).items():
             study, _, label = old.partition(":")
@@ -144,10 +148,8 @@ class Source:
             ] = new
         studies = {}
         for name, file in zip(names, files, strict=True):
-            own, reading = (
-                outcomes.get(name, "").split(","),
-                self.reading | ({"samples": sheets[name]} if name in sheets else {}),
-            )
+            own, each_own = outcomes.get(name, "").split(","), {"samples": sheets, "platform": platforms}
+            reading = self.reading | {option: given[name] for option, given in each_own.items() if name in given}
             pattern = self.pattern and (outcomes.get(name, self.pattern[0]), self.pattern[1])
             source = Source(file, reading, self.where, pattern)
             try:

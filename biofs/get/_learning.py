@@ -86,7 +86,8 @@ def learning_verdict(adata: AnnData, key: str | None = None, *, precision: float
 def validation_sentence(adata: AnnData, key: str | None, precision: float) -> str:
     size, kind = validation_size(adata, key, precision=precision), read_run(adata, key).kind
     parts = [f"{count:,} in {name}" for name, count in size["n_by_class"].items() if count < size["n_patients"]]
-    of_which = f" ({', '.join(parts)})" if parts else ""
+    overlap = "; a patient can be in several" * (sum(size["n_by_class"].values()) > 1.1 * size["n_patients"] + 2)
+    of_which = f" ({', '.join(parts)}{overlap * kind.has_classes})" if parts else ""
     return (
         f"To measure the {kind.metric_label} to within ±{precision:g}, a validation cohort like this one needs about "
         f"{size['n_patients']:,} patients{of_which}, and more if the score there "

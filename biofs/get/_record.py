@@ -1,5 +1,6 @@
 """The record itself, and its tables made ready for use."""
 
+import re
 from collections.abc import Sequence
 from typing import Unpack
 
@@ -91,6 +92,11 @@ def gene_symbols(adata: AnnData, features: Sequence[str]) -> list[str]:
         "" if symbol in (feature, str(feature).partition(":")[2]) else symbol
         for feature, symbol in zip(features, found, strict=True)
     ]
+
+
+def says_all(symbol: str, feature: str) -> bool:
+    """Whether the symbol is the id, or the taxon that ends its lineage, so that it can stand alone."""
+    return bool(symbol) and re.split(r"[|;] ?", feature)[-1] == symbol
 
 
 def feature_blocks(adata: AnnData, features: Sequence[str]) -> list[str]:

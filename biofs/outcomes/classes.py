@@ -205,8 +205,9 @@ class Binary(Multiclass):
         return self.names[1:]
 
     def describe(self) -> str:
-        control, case = self._counted()
-        return f"case {case} against control {control}"
+        roles = zip(("control", "case"), self.names, self._counted(), strict=True)
+        control, case = (text if name.casefold() == role else f"{role} {text}" for role, name, text in roles)
+        return f"{case} against {control}"
 
     @staticmethod
     def link(linear: Floats) -> Floats:

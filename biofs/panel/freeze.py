@@ -24,6 +24,7 @@ from biofs.record.model import model_of
 from biofs.record.replay import study_of
 from biofs.record.types import Run
 from biofs.study.blocks import share_names
+from biofs.study.matching import platform_of
 
 
 def freeze(adata: AnnData, key: str | None) -> PanelFile:
@@ -67,6 +68,7 @@ def freeze(adata: AnnData, key: str | None) -> PanelFile:
             **{name: getattr(run, name) for name in ("method", "params", "seed", "n_samples", "n_features")},
             "outcome": run.description,
             "layer": run.settings.layer,
+            **({"platform": platform} if (platform := platform_of(study.obs)) else {}),
             **(
                 {"blocks": run.settings.blocks, "blocks_share_names": share_names(study.values)}
                 if run.settings.blocks

@@ -19,7 +19,7 @@ from biofs.panel.assays import Assay, assays_of
 from biofs.panel.frozen_scale import thaw_transform
 from biofs.panel.schema import PanelFile
 from biofs.scales import Transform
-from biofs.study.matching import Match, match_features, same_ids
+from biofs.study.matching import Match, gene_names, is_elsewhere, match_features, platform_of, same_ids
 from biofs.study.matrix import load_matrix, require_anndata, require_unique
 from biofs.study.settings import Names
 
@@ -92,8 +92,8 @@ class Located:
     def caveats(self) -> list[str]:
         if not self.absent:
             return []
-        count = f"{self.present.sum():,} of {len(self.present):,} markers"
-        return [f"Scored on {count}, without {listing(self.absent)}. {cost_sentence(self.whole, self.present)}"]
+        count, absent = f"{self.present.sum():,} of {len(self.present):,} markers", _titles(self.whole, ~self.present)
+        return [f"Scored on {count}, without {absent}. {cost_sentence(self.whole, self.present)}"]
 
     def notes(self) -> list[str]:
         is_plain = set(self.match.rules) <= {"id", ""} and not self.match.fitting
@@ -127,9 +127,10 @@ def locate(file: PanelFile, adata: AnnData, asked: Scoring) -> Located:
     assays = assays_of(file, adata, X)
     positions, rules = np.full(len(names), -1), np.full(len(names), "", dtype=object)
     fitting: dict[int, Ints] = {}
+    elsewhere = is_elsewhere(platform := file.provenance.get("platform"), adata.obs)
     for assay in (each for each in assays if len(each.columns)):
         ids, symbols = [term.name for term in assay.file.markers], [term.symbol for term in assay.file.markers]
-        own = match_features(assay.adata.var, ids, symbols, partial(column_means, assay.matrix(X)))
+        own = match_features(assay.adata.var, ids, symbols, partial(column_means, assay.matrix(X)), elsewhere)
         if not asked.aligns:
             _require_same_platform(assay.adata, own, asked.check_scale)
         positions[assay.markers] = np.where(own.positions >= 0, assay.columns[own.positions], -1)
@@ -138,16 +139,35 @@ def locate(file: PanelFile, adata: AnnData, asked: Scoring) -> Located:
     match, present = Match(pd.Index(names, dtype=object), positions, rules.tolist(), fitting), positions >= 0
     if not present.all() and not (asked.allow_absent and present.any()):
         advice = "Features are found by id or by gene symbol, so check that both have them (platform=, --platform)."
+        if elsewhere:
+            advice = f"They are from {platform_of(adata.obs)}, and the panel is from {platform}. {advice}"
         lack = ""
         if blocks := [each.name for each in assays if each.name and not present[each.markers].any()]:
             lack = f"the block{'s' * (len(blocks) > 1)} {listing(blocks)}, and so "
             advice = "Give each assay under the name that the panel knows it by, with bf.pp.stack (--block NAME=FILE)."
         raise InputError(
             f"The data lack {lack}{len(match.absent):,} of the panel's {len(names):,} markers: "
-            f"{listing(match.absent, 20)}.",
+            f"{_titles(file, ~present, 20)}.",
             f"{ON_THE_REST} {cost_sentence(file, present)}" if present.any() else advice,
         )
     return Located(file, X, layer, match, present, assays)
+
+
+def _titles(file: PanelFile, which: Bools, most: int = 6) -> str:
+    terms = (file.markers[at] for at in np.flatnonzero(which))
+    return listing((f"{t.name} ({t.symbol})" if t.symbol and t.symbol not in t.name else t.name for t in terms), most)
+
+
+def _unchecked_numbers(file: PanelFile, adata: AnnData) -> list[str]:
+    """For a cohort that may be from another platform, when nothing can tell whether its numbers are the same genes."""
+    numbered = [term for term in file.markers if term.name.isdecimal()]
+    if not numbered or (file.provenance.get("platform") and platform_of(adata.obs)):
+        return []
+    is_checked = any(term.symbol for term in numbered) and not gene_names(adata.var).equals(adata.var_names)
+    return [
+        "The markers were matched by their numbers alone, which on two platforms can be different genes. Give both "
+        "cohorts gene symbols (platform=, --platform) to have that checked."
+    ] * (not is_checked)
 
 
 def _require_same_platform(adata: AnnData, match: Match, check_scale: bool) -> None:
@@ -220,8 +240,8 @@ def _replayed(located: Located, adata: AnnData, asked: Scoring) -> Measured:
 
 def _aligned(located: Located, adata: AnnData, asked: Scoring) -> Measured:
     """By the cohort's own transform, then moved to the panel's scale. Pooled studies are aligned one by one."""
-    file, values, caveats, notes = located.file, np.empty((adata.n_obs, len(located.positions))), [], []
-    is_evened = True
+    file, values, notes = located.file, np.empty((adata.n_obs, len(located.positions))), []
+    caveats, is_evened = _unchecked_numbers(file, adata), True
     for rows, study in own_studies(adata):
         anchor = Anchor.of(file, study.obs, asked.align_on, asked.align_as)
         X = located.X if len(rows) == adata.n_obs else located.X[rows]

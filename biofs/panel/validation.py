@@ -183,11 +183,14 @@ def _other_mix(file: PanelFile, cohort: Cohort, asked: Scoring) -> list[str]:
 def _shared_classes(file: PanelFile, obs: pd.DataFrame, request: Request) -> tuple[Request, list[int], list[str]]:
     """The request for the panel's classes that occur here, their positions among its targets, and a note."""
     frozen, classes = file.outcome, request.classes or file.outcome.classes
-    if classes and len(frozen.targets) > 1:
-        if len(classes) != len(frozen.targets):
-            raise InputError(f"Name the classes that match the panel's, in this order: {listing(frozen.targets)}.")
-        present = {label.casefold() for label in labels(obs[column_name(obs, as_list(request.outcome)[0])]).dropna()}
+    if classes:
+        order = frozen.targets if len(frozen.targets) > 1 else frozen.names[::-1]
+        advice = f"Name those that match the panel's with classes= (--classes), in this order: {listing(order)}."
+        found = labels(obs[column := column_name(obs, as_list(request.outcome)[0])]).dropna().unique()
+        present = {label.casefold() for label in found}
         kept = [at for at, names in enumerate(classes) if present & {str(each).casefold() for each in as_list(names)}]
+        if len(classes) != len(order) or (len(found) > 1 and len(kept) < 2 and not request.classes):
+            raise InputError(f"The classes in {column!r} are {listing(found)}.", advice)
         if 2 <= len(kept) < len(classes):
             note = f"Only {listing(frozen.targets[at] for at in kept)} occur here, so only they are compared."
             return replace(request, classes=[classes[at] for at in kept]), kept, [note]

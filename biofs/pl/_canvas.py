@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from biofs.base.errors import InputError
 from biofs.base.files import PathLike, atomic
-from biofs.get._record import identities
+from biofs.get._record import identities, says_all
 from biofs.pl._layout import fitted
 from biofs.study.blocks import own_id
 
@@ -106,7 +106,8 @@ def feature_labels(adata: AnnData, features: Sequence[str]) -> list[str]:
     labels = []
     for each in identities(adata, features):
         name, symbol = own_id(each["feature"], block := each["block"]), each["symbol"]
-        text = f"{plain(symbol, 16)} ({plain(name, 18)})" if symbol else plain(name)
+        is_double = symbol and not says_all(symbol, name)
+        text = f"{plain(symbol, 16)} ({plain(name, 18)})" if is_double else plain(symbol or name)
         labels.append(f"{plain(block, 12)}: {text}" if block else text)
     return labels
 

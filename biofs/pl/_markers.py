@@ -104,7 +104,7 @@ def stability(
     if everyone.columns.empty:
         raise InputError("This run has no measure of stability yet. Get one with bf.tl.evaluate(adata).")
     table = everyone.head(whole("most", most))
-    bars = {"seeds": (SKY, "Across seeds (own folds)"), "patients": (BLUE, "Across patients (outer folds)")}
+    bars = {"seeds": (SKY, "Selection folds (across seeds)"), "patients": (BLUE, "Chosen again (across patients)")}
     labels = feature_labels(adata, list(table.index))
     with canvas(ax, save, show, fitting(labels, len(table) + 1)) as ax:
         if table.empty:

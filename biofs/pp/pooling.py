@@ -17,7 +17,7 @@ from biofs.kernels.dense import blocks, column_means, dense_columns
 from biofs.outcomes.columns import labels, spelt
 from biofs.study.annotation import column_name
 from biofs.study.blocks import BLOCK, STACKED, block_column, blocks_in, own_id
-from biofs.study.matching import Match, gene_names, match_features
+from biofs.study.matching import Match, gene_names, is_elsewhere, match_features, platform_of
 from biofs.study.matrix import DECLARED, load_matrix, require_anndata
 from biofs.study.scale import scale_name
 from biofs.study.settings import Names
@@ -99,8 +99,7 @@ def _features(
 ) -> tuple[pd.DataFrame, dict[str, Ints]]:
     """The pooled `var`, and where each study has its features (-1 where it lacks one)."""
     every, first = [adata.var for adata in studies.values()], next(iter(studies.values())).var
-
-    is_stacked = block_column(first) is not None
+    is_stacked, platform = block_column(first) is not None, platform_of(next(iter(studies.values())).obs)
 
     def matched(names: pd.Index, symbols: Sequence[str] | None) -> dict[str, Match]:
         if is_stacked:  # a gene's protein must not stand for its transcript
@@ -109,11 +108,15 @@ def _features(
                 for name, each in studies.items()
             }
         means = {name: partial(column_means, X) for name, X in matrices.items()}
-        return {name: match_features(each.var, names.tolist(), symbols, means[name]) for name, each in studies.items()}
+        return {
+            name: match_features(each.var, names.tolist(), symbols, means[name], is_elsewhere(platform, each.obs))
+            for name, each in studies.items()
+        }
 
     if are_taxa:
         names = reduce(lambda known, var: known.append(_unmatched(known, var)), every[1:], first.index.unique())
-        var, matches = pd.DataFrame(index=names), matched(names, None)
+        short = pd.concat(each[each.columns.intersection(["symbol"])] for each in every)
+        var, matches = short[~short.index.duplicated()].reindex(names).fillna(""), matched(names, None)
     else:
         var = first.loc[~first.index.duplicated(), first.columns.intersection(["symbol", BLOCK])]
         matches = matched(var.index, gene_names(var).tolist() if "symbol" in var else None)

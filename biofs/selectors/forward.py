@@ -53,7 +53,7 @@ class ForwardAccount(Account):
             text += f"The number of markers was set to {size} by the analyst."
         else:
             folds = f"{self.run.facts['n_folds']} folds, for up to {len(self.steps())} steps"
-            text += f"The selection was repeated in {folds}. {HOW_SIZED}"
+            text += f"The selection was repeated in {folds}. Of these sizes, {HOW_SIZED}"
         target = self.run.kind.selection_target
         return text + (target and f" Markers were selected {target}.")
 

@@ -21,7 +21,7 @@ MOST_MARKERS = 20
 MORE_PER_CLASS = 5
 MODEL_PENALTY = 50.0  # of the ridge regression that scores each size
 HOW_SIZED = (
-    "The panel's size was the smallest at which the folds predicted their held-out samples about as well as at the "
+    "the panel's was the smallest at which the folds predicted their held-out samples about as well as at the "
     "best, after a discount for very small panels that grew with the noise of those scores."
 )
 

@@ -16,10 +16,12 @@ from biofs.study.settings import Settings
 def detection_rates(study: Study, columns: Ints) -> pd.DataFrame:
     """`detected_0` and so on for each class, or `detected`; no columns if these features were always detected."""
     missed, outcome = pd.DataFrame(np.nan, range(len(study.cohort)), range(len(columns))), study.cohort.outcome
+    is_random = np.isnan(study.transformed(columns))  # a non-detect has been given its floor
     for name, part in study.values.parts.items():
         if len(at := np.flatnonzero(np.isin(columns, part.columns))):
             values = dense_columns(study.X, columns[at])[part.rows]
-            missed.iloc[part.rows, at] = _missed(values, study.settings.of_block(name)).astype(float)
+            is_missed = _missed(values, study.settings.of_block(name)) & ~is_random[np.ix_(part.rows, at)]
+            missed.iloc[part.rows, at] = is_missed.astype(float)
     if not missed.any(axis=None):
         return pd.DataFrame(index=range(len(columns)))
     if not isinstance(outcome, Multiclass):
@@ -34,4 +36,4 @@ def _missed(values: Floats, settings: Settings) -> Bools:
     is_floored = settings.transform == "none" and not (values < 0).any() and not is_whole(values)
     is_logged = issubclass(TRANSFORMS[settings.transform], Log2) and not settings.studies
     zeros = is_logged or settings.transform == "ct" or settings.zeros_are_gaps
-    return np.asarray(is_gap(values, zeros or is_floored) & (~np.isnan(values) | (settings.filling != "random")))
+    return is_gap(values, zeros or is_floored)

@@ -1,5 +1,6 @@
 """Finding one source's features in another. Pooling, frozen panels and lists of markers all do it this way."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -52,8 +53,26 @@ def gene_names(var: pd.DataFrame) -> pd.Index:
 
 def _one_gene(symbols: Iterable[object]) -> pd.Index:
     """Each symbol, or the empty text for a placeholder or several genes. "A /// A" is one gene."""
-    genes = ({part.strip() for part in each.split("///")} if isinstance(each, str) else set() for each in symbols)
-    return pd.Index([each.pop() if len(each) == 1 and each.isdisjoint(NO_GENE) else "" for each in genes], dtype=object)
+    return pd.Index([each.pop() if len(each) == 1 else "" for each in map(_genes, symbols)], dtype=object)
+
+
+def _several_genes(symbols: Iterable[object]) -> pd.Index:
+    return pd.Index([" ".join(sorted(each)) if len(each) > 1 else "" for each in map(_genes, symbols)], dtype=object)
+
+
+def _genes(symbol: object) -> set[str]:
+    return {part.strip() for part in symbol.split("///")}.difference(NO_GENE) if isinstance(symbol, str) else set()
+
+
+def platform_of(obs: pd.DataFrame) -> str | None:
+    """The GEO platform, if all the samples have one."""
+    names = obs["platform"].unique() if "platform" in obs else []
+    return str(names[0]) if len(names) == 1 and re.fullmatch(r"GPL\d+", str(names[0])) else None
+
+
+def is_elsewhere(platform: str | None, obs: pd.DataFrame) -> bool:
+    """Whether these samples are known to be from another platform."""
+    return platform is not None and platform_of(obs) not in (None, platform)
 
 
 def same_ids(first: Sequence[str], second: Sequence[str]) -> Bools:
@@ -67,6 +86,7 @@ def match_features(
     names: Sequence[str],
     symbols: Sequence[str | None] | None = None,
     means: Callable[[Ints], Floats] | None = None,
+    elsewhere: bool = False,
 ) -> Match:
     """Find `names` in `var`: by id, then without a version, then by gene symbol, then in any letter case.
 
@@ -77,8 +97,11 @@ def match_features(
     means
         Gives the mean of some of `var`'s features. Of several that fit, the highest is taken, which needs no outcome.
         Without it such a name stays unmatched.
+    elsewhere
+        The names are another platform's, so one that is a bare number says nothing.
     """
-    wanted, ids, genes = pd.Index(names, dtype=object), pd.Index(var.index.astype(str), dtype=object), gene_names(var)
+    given, ids, genes = pd.Index(names, dtype=object), pd.Index(var.index.astype(str), dtype=object), gene_names(var)
+    wanted = given.where([not str(name).isdecimal() for name in given], "") if elsewhere else given
     known = pd.Index([""] * len(wanted), dtype=object) if symbols is None else _one_gene(symbols)
     own = known.where(known != "", wanted)
     steps: list[tuple[str, Callable[[], tuple[pd.Index, pd.Index]]]] = [
@@ -89,8 +112,10 @@ def match_features(
         ("letter case", lambda: (wanted.str.casefold(), ids.str.casefold())),
         ("letter case", lambda: (own.str.casefold(), genes.str.casefold())),
     ]
+    if symbols is not None and "symbol" in var:
+        steps.append(("gene symbol", lambda: (_several_genes(symbols), _several_genes(var["symbol"]))))
     if not genes.equals(ids) and _ids_clash(wanted, known, ids, genes):
-        steps = [steps[2], steps[5]]
+        steps = [steps[2], *steps[5:]]
     positions, rules, fitting = np.full(len(wanted), -1), np.full(len(wanted), "", dtype=object), {}
     for rule, keys in steps:
         if not len(open_ := np.flatnonzero(rules == "")):
@@ -110,7 +135,7 @@ def match_features(
         levels[doubtful] = np.nan_to_num(means(doubtful), nan=-np.inf) if means else 0
         for at, fits in fitting.items():
             positions[at], rules[at] = (fits[levels[fits].argmax()], rules[at]) if means else (-1, "")
-    return Match(wanted, positions, rules.tolist(), fitting)
+    return Match(given, positions, rules.tolist(), fitting)
 
 
 def _unversioned(ids: pd.Index) -> pd.Index:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
-from typing import Any, NamedTuple, TypeAlias, TypedDict
+from typing import Any, NamedTuple, Self, TypeAlias, TypedDict
 
 Names: TypeAlias = str | Sequence[str] | None
 Features: TypeAlias = str | PathLike[str] | Iterable[str] | None
@@ -202,3 +202,6 @@ class Settings:
     def of_block(self, name: str) -> "Settings":
         """With a block's own fields on scale. The empty name stands for a matrix without blocks."""
         return replace(self, **self.block_scales.get(name, {}))
+
+    def of_study(self, name: str) -> Self:
+        return replace(self, **self.scales[name])

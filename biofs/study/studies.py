@@ -95,4 +95,4 @@ def study_notes(settings: Settings) -> Iterator[str]:
         f"The {len(settings.scales)} studies in {settings.studies!r} are each standardised by themselves, so a marker "
         "earns its place within studies, and the panel needs align=True (--align) in a new cohort."
     )
-    yield from shared_notes({name: notes_on_scale(replace(settings, **own)) for name, own in settings.scales.items()})
+    yield from shared_notes({name: notes_on_scale(settings.of_study(name)) for name in settings.scales})

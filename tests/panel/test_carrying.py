@@ -286,3 +286,57 @@ def test_a_panel_that_moved_to_a_platform_scores_one_of_its_samples(panel, tmp_p
     assert len(new.markers) == 3 and new.validate(counts[200:])["balanced_accuracy"] > 0.72
     assert new.predict(counts[300:301])["score"].item() == pytest.approx(new.predict(counts)["score"].iloc[300])
     assert json.loads(Path("panel.json").read_text())["markers"][0]["name"] == panel.markers[0]
+
+
+def numbered(adata, platform, order=slice(None), symbols=True):
+    adata = adata[:, order].copy()
+    adata.var_names, adata.obs["platform"] = [str(at + 1) for at in range(adata.n_vars)], platform
+    adata.var = adata.var[["symbol"] * symbols]
+    return adata
+
+
+def test_one_platforms_running_numbers_are_not_anothers():
+    panel, backwards = frozen(numbered(cohort(0), "GPL887")), slice(None, None, -1)
+    symbol = panel.contents.markers[0].symbol
+    with pytest.raises(bf.InputError, match=rf"\({symbol}\).*from GPL1708, and the panel is from GPL887"):
+        panel.validate(numbered(cohort(1), "GPL1708", backwards, symbols=False), align=True)
+    same = panel.validate(numbered(cohort(1), "GPL887", symbols=False), align=True)
+    other = panel.validate(numbered(cohort(1), "GPL1708", backwards), align=True)
+    assert other["score"] == pytest.approx(same["score"]) and same["score"] > 0.85
+    unknown = panel.validate(numbered(cohort(1), "ours", backwards, symbols=False), align=True)
+    assert ["numbers alone" in " ".join(each["verdict"]) for each in (same, other, unknown)] == [False, False, True]
+    bare = {name: numbered(cohort(1), name, symbols=False) for name in ("GPL887", "GPL1708")}
+    with pytest.raises(bf.InputError, match="share no feature"):
+        bf.pp.pool(bare)
+
+
+def test_one_cohort_with_its_own_platform_and_class_names(panel, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    new = cohort(1, platform="other")
+    expected = panel.validate(new, align=True)["score"]
+    new.var.rename_axis("ID").rename(columns={"symbol": "Gene Symbol"})[["Gene Symbol"]].to_csv("genes.txt", sep="\t")
+    new.var, new.obs["label"] = new.var[[]], np.where(cases(new), "ER+", "ER-")
+    new.write_h5ad("GSE1_series_matrix.h5ad")
+    panel.save("panel.json")
+    command = "validate panel.json GSE1_series_matrix.h5ad --platforms GSE1=genes.txt --align --out out"
+    with pytest.raises(SystemExit):
+        main(command.split())
+    assert "(--classes), in this order: 'case', 'control'" in " ".join(capsys.readouterr().err.split())
+    main(f"{command} --relabel ER+=case ER-=control".split())
+    assert json.loads(Path("out/summary.json").read_text())["score"] == pytest.approx(expected)
+
+
+def test_a_rare_taxon_may_be_absent_from_a_cohort_when_the_level_is_removed():
+    rng = np.random.default_rng(0)
+    adata = cohort(0)
+    loading = np.where(cases(adata), 1.0, 0)[:, None] + rng.normal(size=(200, 1))
+    adata.X = np.maximum(adata.X - 5 + loading, 0)
+    adata.X[:, 0] = np.where(rng.random(200) < 0.1, 0.3 + 4 * (rng.random(200) < 0.4), 0)
+    training, new = adata[:150].copy(), adata[150:].copy()
+    panel = frozen(training, include=adata.var_names[0], transform="none")
+    assert panel.contents.transform.level and panel.contents.markers[0].low < -0.1
+    new.X[:, 0] = 0
+    assert len(panel.predict(new)) == 50
+    new.X[:, 0] = 1
+    with pytest.raises(bf.InputError, match="assay had failed"):
+        panel.predict(new)

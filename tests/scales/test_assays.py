@@ -137,6 +137,14 @@ def test_a_protein_that_only_cases_have_leads_the_panel(background, stand_in):
     assert (scores["predicted"] == "control").mean() > 0.9
 
 
+def test_random_gaps_are_no_failures_to_detect():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(60, 200)) + np.outer(IS_CASE, np.arange(200) < 5)
+    adata = study(np.where(rng.random(values.shape) < 0.03, np.nan, values))
+    assert np.isnan(adata[:, select(adata).markers].X).any()
+    assert "detected_case" not in bf.get.markers(adata)
+
+
 def test_gaps_says_what_a_missing_value_means():
     adata = on_off_study("random")
     assert "f9" not in select(adata, gaps="random").markers

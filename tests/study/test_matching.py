@@ -23,6 +23,8 @@ def var(ids, symbols=None):
         (var(["Trp53", "Esr1"]), "p2_at", "ESR1", 1, "letter case"),
         (var(["P2_AT", "p3_at"], ["A", "esr1"]), "p2_at", "ESR1", 0, "letter case"),
         (var(["p1_at", "p2_at"], ["TP53", "ESR1 /// ESR2"]), "ESR1", None, -1, ""),
+        (var(["p1_at", "p2_at"], ["ESR1", "ESR1 /// ESR2"]), "p9_at", "ESR2 /// ESR1", 1, "gene symbol"),
+        (var(["p1_at", "p2_at"], ["ESR1", "ESR1 /// ESR2"]), "p9_at", "ESR1 /// ESR3", -1, ""),
         (var(["p1_at", "p2_at"], ["TP53", "---"]), "p9_at", "---", -1, ""),
         (var(["p1_at", "p2_at"], ["TP53", None]), "p9_at", np.nan, -1, ""),
         (var(["1", "2"], ["ESR1", "TP53"]), "2", "ESR1", 0, "gene symbol"),  # two platforms' running numbers

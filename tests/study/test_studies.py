@@ -14,6 +14,7 @@ import biofs as bf
 from biofs.cli import main
 from biofs.datasets.source import Source
 from biofs.kernels.meta import random_effects
+from biofs.pl._canvas import feature_labels
 from biofs.study import Request, load_study
 from biofs.tui import BiofsApp
 
@@ -161,6 +162,21 @@ def test_an_absent_taxon_is_zero():
         and not pooled.iloc[:20, 30:].any(axis=None)
         and not pooled.iloc[20:, :5].any(axis=None)
     )
+
+
+def test_pooled_taxa_keep_their_short_names():
+    rng, studies = np.random.default_rng(0), {}
+    for name, at in (("a", 0), ("b", 5)):
+        species = [f"s__S{j + at}" for j in range(30)]
+        studies[name] = table(rng.dirichlet(np.full(30, 0.3), 20), [f"g__G|{each}" for each in species], symbol=species)
+    pooled = bf.pp.pool(studies)
+    assert feature_labels(pooled, pooled.var_names) == [f"s__S{j}" for j in range(35)]
+
+
+def test_the_methods_say_how_each_study_was_handled(run, tmp_path):
+    bf.results.save(run, tmp_path)
+    text = " ".join((tmp_path / "report.html").read_text().split())
+    assert "In A: Values were used on the scale supplied." in text and "In B: Barely detected features" in text
 
 
 async def test_three_files_on_the_command_line_and_in_the_terminal_ui(run, tmp_path, monkeypatch, capsys):

@@ -45,7 +45,7 @@ class User:
             await self.until(self._is_idle)
             for _ in range(2):  # a layout may resize a widget, which then draws itself again
                 await self._drawn()
-            if self._is_idle() and screen is self.screen:
+            if self._is_idle() and screen is self.screen and not screen._layout_required:
                 break
         assert getattr(self.screen, "heading", "") != "biofs failed", self.screen.message.plain
 

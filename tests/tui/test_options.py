@@ -32,3 +32,20 @@ async def test_a_run_is_validated_in_a_new_cohort(session, evaluated):
         expected = bf.Panel.from_adata(evaluated).validate(new)
         assert expected["verdict"][0] in user.reads()
     assert json.loads(Path("validation/summary.json").read_text())["score"] == pytest.approx(expected["score"])
+
+
+async def test_a_refused_validation_keeps_its_answers(session, evaluated):
+    new = bf.datasets.simulate(48, 40, 5, shift=1.4, rng=7)
+    new.obs_names = "new" + new.obs_names
+    new.obs["label"] = new.obs["label"].map({"case": "ill", "control": "well"})
+    new = new[:, new.var_names != bf.get.run(evaluated).markers[-1]].copy()
+    new.write_h5ad("new.h5ad")
+    async with session(evaluated) as user:
+        await user.press("v")
+        for at, text, cause in ((0, "new.h5ad", "allow_absent"), (6, "yes", "--classes"), (4, "ill, well", "AUC")):
+            user.screen.query("Input")[at].value = text
+            user.screen.action_accept()
+            await user.settle()
+            assert cause in user.reads()
+    expected = bf.Panel.from_adata(evaluated).validate(new, classes=["ill", "well"], allow_absent=True)
+    assert json.loads(Path("validation/summary.json").read_text())["score"] == pytest.approx(expected["score"])

@@ -272,13 +272,17 @@ class RunScreen(Player):
         self._job(self._validate)
 
     async def _validate(self, run: Snapshot) -> None:
-        question = Ask("Validate in a new cohort", validating.TEXT, validating.fields(run), "Validate")
-        if not (answer := await self.app.push_screen_wait(question)):
-            return
-        if await self._may_write(await self.compute("Freezing", validating.paths, run, answer[-1])):
-            verdict = await self.compute("Validating", validating.validate, run, *answer)
-            self.biofs.written.append(report := f"Wrote the validation in {answer[-1]}")
-            self.app.push_screen(Notice("Validation", "\n\n".join(verdict), f"{report}: open its report.html."))
+        text, fields = validating.TEXT, validating.fields(run)
+        while answer := await self.app.push_screen_wait(Ask("Validate in a new cohort", text, fields, "Validate")):
+            fields = dict(zip(fields, answer, strict=True))
+            try:
+                if await self._may_write(await self.compute("Freezing", validating.paths, run, fields)):
+                    verdict = await self.compute("Validating", validating.validate, run, fields)
+                    self.biofs.written.append(report := f"Wrote the validation in {fields['Folder']}")
+                    self.app.push_screen(Notice("Validation", "\n\n".join(verdict), f"{report}: open its report.html."))
+                    return
+            except InputError as error:  # most are put right by another answer
+                text = str(error)
 
     def action_save(self) -> None:
         self._job(self._save)

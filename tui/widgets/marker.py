@@ -73,7 +73,7 @@ class Marker(View):
         verdict, reason = get.explanation(run.adata, feature, run.key)
         explanation = line((f"{verdict}: ", f"bold {GOOD}" if feature in run.record.markers else "bold"), reason)
         if "outer_frequency" in row:
-            explanation = line(explanation, f" Outer folds: {row['outer_frequency']:.0%}.")
+            explanation = line(explanation, f" Chosen again: {row['outer_frequency']:.0%}.")
         for name in run.record.detection_columns.values():
             if name in row:
                 label = run.record.shown_statistics[name].label

@@ -66,7 +66,7 @@ class Sizes(View):
         ]
         if run.record.evaluation:
             columns += [
-                figure("outer folds:\nthe marker", "outer_frequency", ".0%"),
+                figure("chosen again:\nthe marker", "outer_frequency", ".0%"),
                 figure("it or\na twin", "with_twins", ".0%"),
             ]
         empty = f"No feature outside the panel correlates with a marker at {LEAST_CORRELATION:g} or more."

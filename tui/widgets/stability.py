@@ -78,7 +78,7 @@ class Stability(View):
         columns += [figure(each.label, name, each.format, 7, spare=1) for name, each in own.items()]
         if run.iterates:
             columns += [rule, Column(_seeds_heading, self._across_seeds, bars + 13)]
-        columns += [rule, Column("across patients\nouter folds", partial(_across_patients, bars), max(bars + 5, 15))]
+        columns += [rule, Column("across patients\nchosen again", partial(_across_patients, bars), max(bars + 5, 15))]
         title = f"The run's panel: {counted(len(run.record.markers), 'marker')}"
         self.query_one(Table).show(title, self._rows, columns, "No feature was ever in the panel.")
 

@@ -75,7 +75,8 @@ class StackFeatAccount(Account):
             text += (
                 f"This published rule gave {facts['paper_size']} marker{'s' * (facts['paper_size'] != 1)}. "
                 f"Of the features nearest to both lists, {self._added() or 'none'} "
-                f"{'was' if self._added() <= 1 else 'were'} added. {HOW_SIZED} "
+                f"{'was' if self._added() <= 1 else 'were'} added: of the sizes from {facts['paper_size']} up, "
+                f"{HOW_SIZED} "
             )
         if params["n_iter"]:
             text += "The number of iterations was set by the analyst."
