@@ -14,6 +14,7 @@ from biofs.base.options import stream
 from biofs.base.types import Ints, Matrix, Split
 from biofs.evaluation.balance import Balance, balances, is_uneven
 from biofs.evaluation.scope import Scope
+from biofs.kernels.correlations import Correlations
 from biofs.kernels.dense import blanked, dense_columns
 from biofs.outcomes import Cohort
 from biofs.outcomes.pairs import within_patients
@@ -46,7 +47,9 @@ class Choice:
         if self.wanted is not None and (len(self.included) or scope.budget):
             selector.set_params(n_markers=self._places_left(self.wanted))
         self._open = scope.open(X.shape[1])
-        self._open[scope.copies(X)] = False
+        self._open[scope.copies(columns := Correlations(X))] = False
+        # Dropped genes are constant, and often most of the matrix. A user's selector may count them in a percentile.
+        self._worth_handing = columns.varies | (selector.method not in HOMES)
         if len(self.included):  # like covariates, so that the others are chosen for what they add
             cohort = replace(cohort, covariates=cohort.with_covariates(dense_columns(X, self.included)))
         self._whole, self.cohort = within_patients(X, cohort) if paired else (X, cohort)
@@ -69,8 +72,8 @@ class Choice:
     def _offered(self, balance: Balance | None, compact: bool) -> tuple[Matrix, Ints]:
         """The matrix for a selector, and each of its columns' position in the study."""
         is_open = self._open if balance is None else balance.admitted
-        if compact and 0 < is_open.sum() < len(is_open):
-            return compacted(self._whole, np.flatnonzero(is_open)), np.flatnonzero(is_open)
+        if compact and 0 < len(handed := np.flatnonzero(is_open & self._worth_handing)) < len(is_open):
+            return compacted(self._whole, handed), handed
         return blanked(self._whole, np.flatnonzero(~is_open)), np.arange(len(is_open))
 
     @property

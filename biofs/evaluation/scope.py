@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from biofs.base.options import stream, whole
-from biofs.base.types import Bools, Ints, Matrix
+from biofs.base.types import Bools, Ints
 from biofs.kernels.correlations import Correlations
 
 PROBES = 3  # random vectors by which copies are told
@@ -59,14 +59,13 @@ class Scope:
         is_open[self.included] = is_open[self.excluded] = False
         return is_open
 
-    def copies(self, X: Matrix) -> Ints:
+    def copies(self, columns: Correlations) -> Ints:
         """The open features that repeat an included or an earlier one in these samples, up to sign and scale."""
         if self.duplicates:
             return _nothing()
-        columns = Correlations(X)
-        features = np.r_[self.included, np.flatnonzero(self.open(X.shape[1]))]
+        features = np.r_[self.included, np.flatnonzero(self.open(len(columns.varies)))]
         features = features[columns.varies[features]]
-        probes = columns.against(stream(0).normal(size=(X.shape[0], PROBES)))[features]
+        probes = columns.against(stream(0).normal(size=(columns.n_samples, PROBES)))[features]
         marks = np.abs(probes).round(PROBE_DECIMALS)
         tied = np.flatnonzero(pd.Index(marks[:, 0]).duplicated(keep=False))
         order = tied[np.lexsort(marks[tied].T)]

@@ -5,11 +5,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import SelectKBest, SelectPercentile
 
 import biofs as bf
 from biofs.cli import main
 from biofs.evaluation.scope import Scope
+from biofs.kernels.correlations import Correlations
+from biofs.selectors.adapted import as_selector
+from biofs.study import Request, load_study
+from biofs.tl._shared import procedure_on
 
 QUICK = [bf.StackFeat(n_iter=1), "forward", "hcvr", "mrmr", "lasso", "anova", SelectKBest(k=4)]
 
@@ -134,4 +138,20 @@ def test_the_copies_are_the_columns_that_an_earlier_one_equals(sources, is_spars
     originals = np.random.default_rng(0).normal(size=(12, 6)).clip(0)
     originals[0, :3] = np.nan
     X = sparse.csr_array(originals[:, sources]) if is_sparse else originals[:, sources]
-    assert Scope().copies(X).tolist() == [at for at, source in enumerate(sources) if source in sources[:at]]
+    assert Scope().copies(Correlations(X)).tolist() == [
+        at for at, source in enumerate(sources) if source in sources[:at]
+    ]
+
+
+@pytest.mark.parametrize("method", ["stackfeat", "hcvr", "forward", SelectPercentile(percentile=10)])
+@pytest.mark.filterwarnings("ignore")
+def test_a_fold_without_its_constant_features_chooses_as_a_run_with_them_does(method):
+    adata = bf.datasets.simulate(60, 100, 4, rng=1)
+    adata.X[:, ::2] = 0
+    study = load_study(adata, Request("label", transform="none", global_change=True))
+    procedure, panels = procedure_on(study, as_selector(method)), []
+    for compact in (False, True):
+        choice = procedure.start(study.X, study.cohort, 0, 1, compact)
+        choice.selector.fit(choice.X, choice.cohort)
+        panels.append(choice.panel.tolist())
+    assert panels[0] == panels[1] != [] and choice.X.shape[1] == (50 if isinstance(method, str) else 100)
