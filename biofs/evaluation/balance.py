@@ -109,9 +109,10 @@ def _balance(
 ) -> Balance:
     strength, rankings, passed, evidence = np.abs(correlations).max(axis=1), {}, {}, {}
     for name, own in members.items():
-        rankings[name] = own[np.argsort(-strength[own].round(10), kind="stable")]
         # A feature whose z is under 1.6 cannot pass, and there are many.
-        likely = rankings[name][: max(1, np.count_nonzero(strength[own] > 1.6 / np.sqrt(len(cohort))))]
+        count = max(1, int(np.sum(strength[own] > 1.6 / np.sqrt(len(cohort)))))
+        rankings[name] = own[_strongest_first(strength[own], count + max(least, scope.budget.get(name, 0)))]
+        likely = rankings[name][:count]
         q = q_values(_p_values(correlations[likely], freedom) * len(own) / max(len(likely), 1))
         if len(own) and name not in scope.budget:
             passed[name], evidence[name] = likely[q <= LEVEL], min(q.min(), 1)
@@ -130,6 +131,14 @@ def _balance(
         rest = np.concatenate([rankings[name][len(passed[name]) :][:short] for name in guarded])
         admitted[rest[np.argsort(-strength[rest], kind="stable")[:short]]] = True
     return Balance(X, cohort, rows, admitted, rankings, {narrow: passed[narrow] for _, narrow in pairs})
+
+
+def _strongest_first(strength: Floats, count: int) -> Ints:
+    """Every position. Only the first `count` are sure to be in order."""
+    weakness = -strength.round(10)
+    is_top = weakness <= (np.partition(weakness, count)[count] if count < len(weakness) else np.inf)
+    top = np.flatnonzero(is_top)
+    return np.concatenate([top[np.argsort(weakness[top], kind="stable")], np.flatnonzero(~is_top)])
 
 
 def _p_values(correlations: Floats, freedom: int) -> Floats:

@@ -63,11 +63,13 @@ def detect_transform(X: Matrix) -> str:
     return "concentrations" if _are_skewed(values) else "none"
 
 
-def detect_in_any_unit(X: Matrix) -> str:
-    """The same for one of several assays, whose unit must not matter: by the shape of the values, not by their size."""
-    name, values = detect_transform(X), some_rows(X)
+def detect_in_any_unit(X: Matrix, name: str) -> str:
+    """Amend that `name` for one of several assays, whose unit must not matter: by the values' shape, not their size."""
     if name in ("proportions", "beta", "ct") or (name == "none" and is_whole(X)):
         return name
+    values = some_rows(X)
+    if -np.fmin.reduce(values, axis=None) > 0.1 * np.fmax.reduce(values, axis=None):  # which spares the quantile
+        return "none"
     if not len(positive := values[values > 0]) or -np.nanmin(values) > 0.1 * np.quantile(positive, 0.99):
         return "none"
     if (

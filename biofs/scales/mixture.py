@@ -53,7 +53,8 @@ def _by_runs(values: Floats) -> Array:
 
 
 def _kind(values: Floats) -> str:
-    name = detect_in_any_unit(values := values[:, :: -(-values.shape[1] // WIDEST_PANEL)])
+    values = values[:, :: -(-values.shape[1] // WIDEST_PANEL)]
+    name = detect_in_any_unit(values, detect_transform(values))
     if name in ("counts", "proportions") or _are_large(values):
         return LINEAR
     # Silent genes and rare taxa are small too, but are mostly 0.

@@ -72,7 +72,9 @@ def scale_name(
     name = asked or "none"
     if name == "auto":
         name = adata.uns.get(DECLARED, "") if layer is None else ""
-        name = name or ("none" if not values else detect_in_any_unit(values.X) if in_any_unit else values.scale)
+        if not name and values:
+            name = detect_in_any_unit(values.X, values.scale) if in_any_unit else values.scale
+        name = name or "none"
         if name == "log2" and has_references:
             name = "counts"  # the same logarithm, of each value over its sample's size
         elif name in ("log2", "concentrations") and in_any_unit:
