@@ -1,28 +1,36 @@
-"""Every tl and get function, Panel method and estimator, ranked by how far its time is from what its arithmetic needs.
+"""Every function, estimator, plot, command and screen, ranked by how far its time is from what its arithmetic needs.
 
-The floor is counted in three units that are timed in the same run: a pass over the matrix (its product with a vector),
-a bootstrap (drawing 1,000 resamples of the patients and summing over each), and a table (to build and sort a small
-DataFrame). The counts are rough, so the order says where to look and a ratio under about 10 says little.
-The inputs are simulated, and times are CPU seconds on one thread. R's selectors are left out.
+The floor is counted in four units that are timed in the same run: a pass over the matrix (its product with a vector),
+a bootstrap (drawing 1,000 resamples of the patients and summing over each), a figure (one line as SVG) and a table (to
+build and sort a small DataFrame). The counts are rough, so the order says where to look and a ratio under about 10 says
+little. The inputs are simulated, and times are CPU seconds on one thread. Commands run within this process, so without
+the start-up that waits.py times. R's selectors are left out.
 """
 
 import argparse
+import asyncio
 import inspect
+import io
 import logging
 import re
 import tempfile
 import time
 import tracemalloc
+from contextlib import redirect_stderr, redirect_stdout
 from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from enet import print_header, print_row, seconds
+from matplotlib.figure import Figure
 
 import biofs as bf
 from biofs.base.threads import serial_blas
+from biofs.cli import main
 from biofs.selectors.registry import HOMES, METHODS
+from tui import view_costs
 
 SHAPES = {"small": (110, 800), "large": (1500, 2000)}
 WARM_UP = (60, 40)  # to load and compile
@@ -66,6 +74,30 @@ GETTER_RUNS = {
     "comparison": "compared",
     "kaplan_meier": "survival",
 }
+PLOT_RUNS = {
+    **GETTER_RUNS,
+    **dict.fromkeys(["weights", "feature_count", "selection_score", "convergence"], "stackfeat"),
+    "threshold": "hcvr",
+    "predicted": "continuous",
+    **dict.fromkeys(["gain", "permutations"], "tested"),
+}
+SCREEN_RUNS = {
+    "binary": (
+        "Opening",
+        "Steps",
+        "Stability",
+        "Marker",
+        "Performance",
+        "Alternatives",
+        "Clinic",
+        "Learning",
+        "Volcano",
+    ),
+    "stackfeat": ("Iterations",),
+    "hcvr": ("Thresholds",),
+    "pooled": ("Studies",),
+    "stacked": ("Blocks",),
+}
 
 
 def outcome_of(kind):
@@ -78,6 +110,18 @@ class Inputs:
     def __init__(self, shape):
         self.shape, self.study, self.run = shape, cache(self._study), cache(self._run)
         self.panel = cache(lambda kind: bf.Panel.from_adata(self.run(kind)))
+        self.files, self._folder = cache(self._files), tempfile.TemporaryDirectory()
+
+    def file(self, ending):
+        """A path that is still free."""
+        return Path(tempfile.mkdtemp(dir=self._folder.name), f"file.{ending}")
+
+    def _files(self):
+        files = {"study": self.file("h5ad"), "new": self.file("h5ad"), "run": self.file("run")}
+        bf.io.write_h5ad(self.study("binary"), files["study"])
+        bf.io.write_h5ad(self.study("binary", True), files["new"])
+        bf.results.save(self.run("binary"), files["run"])
+        return files
 
     def _study(self, kind, is_new=False):
         n, p = self.shape
@@ -94,20 +138,22 @@ class Inputs:
         if name == "compared":
             bf.tl.compare(adata, "label", methods=["anova", "random"], n_jobs=1)
             return adata
-        bf.tl.select(adata, outcome_of(name), name if name in HOMES else "forward", n_jobs=1)
+        options = {"covariates": "sex"} if name == "tested" else {}
+        bf.tl.select(adata, outcome_of(name), name if name in HOMES else "forward", n_jobs=1, **options)
         if name not in HOMES:
-            bf.tl.evaluate(adata, n_jobs=1)
+            bf.tl.evaluate(adata, n_jobs=1, permutations=3 * (name == "tested"))
         if name == "binary":
             bf.tl.learning_curve(adata, n_jobs=1)
         return adata
 
     def units(self):
-        """The seconds of a pass, a bootstrap and a table."""
+        """The seconds of a pass, a bootstrap, a figure and a table."""
         X, rng = self.study("binary").X, np.random.default_rng(0)
         vector, scores = np.ones(X.shape[1], X.dtype), rng.random(len(X))
         works = (
             lambda: X @ vector,
             lambda: [scores[rng.integers(len(X), size=(10, len(X)))].sum(axis=1) for _ in range(100)],
+            lambda: Figure().subplots().plot(scores[:50])[0].figure.savefig(io.BytesIO(), format="svg"),
             lambda: pd.DataFrame(dict.fromkeys("abcdefgh", scores[:50])).set_index("a").sort_values("b"),
         )
         return np.array([seconds(lambda work=work: [work() for _ in range(5)]) / 5 for work in works])
@@ -203,11 +249,70 @@ def estimators(inputs):
             yield f"estimator {method}", partial(prepare, method), PASSES.get(method, PATH), 0
 
 
+def plots(inputs):
+    def prepare(name):
+        given = ["sex"] * (name == "subgroups")
+        return partial(getattr(bf.pl, name), inputs.run(PLOT_RUNS.get(name, "binary")), *given, save=inputs.file("svg"))
+
+    for name in bf.pl.__all__:
+        needs = GETTER_NEEDS.get({"markers": "values", "volcano": "associations"}.get(name, name), (0, 0))
+        yield f"pl.{name}", partial(prepare, name), *needs, 4 if name in ("summary", "markers") else 1
+
+
+def commands(inputs):
+    def quietly(line):
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+            main(line.format(**inputs.files(), out=inputs.file("out")).split())
+
+    def prepare(line):
+        inputs.files()
+        return partial(quietly, line)
+
+    selection = READING + PASSES["stackfeat"]
+    for line, *needs in (
+        ("info {study}", 3 * READING, 0, 0),
+        ("geo {study} --out {out}.h5ad", READING, 0, 0),
+        ("run {study} --outcome label --jobs 1 --out {out}", (1 + TRAINING_SETS) * selection, 4, 16),
+        ("compare {study} --outcome label --jobs 1 --methods forward lasso", TRAINING_SETS * (FORWARD + PATH), 0, 0),
+        ("review {run} --jobs 1 --specificity 0.9", 2 * READING, 16, 0),
+        ("associations {study} --outcome label", 3 * READING, 0, 0),
+        ("predict {run} {new} --out {out}.csv", READING, 0, 0),
+        ("validate {run} {new} --outcome label --out {out}", 3 * READING, 4, 4),
+        ("recalibrate {run} {new} --outcome label --out {out}.json", 3 * READING, 0, 0),
+    ):
+        yield f"biofs {line.split()[0]}", partial(prepare, line), *needs
+
+
+def screens(inputs):
+    """The first sight of each view of a saved run. Drawing a screen counts as a figure."""
+
+    @cache
+    def first_sights(run):
+        bf.io.write_h5ad(inputs.run(run), path := inputs.file("h5ad"))
+        return asyncio.run(view_costs(path))
+
+    def sight(run, view):
+        return Part(first_sights(run).get(view, np.nan))
+
+    for run, views in SCREEN_RUNS.items():
+        for view in views:
+            yield f"screen {view}", lambda run=run, view=view: partial(sight, run, view), READING, 0, 1
+
+
+class Part(NamedTuple):
+    """What a job returns if only a part of its time counts."""
+
+    seconds: float
+
+
+JOBS = (tools, getters, panels, estimators, plots, commands, screens)
+
+
 def timed(prepare, trace):
     """Seconds, and with `trace` the most megabytes that a further call held."""
     call, started = prepare(), time.process_time()
-    call()
-    taken = time.process_time() - started
+    result = call()
+    taken = result.seconds if isinstance(result, Part) else time.process_time() - started
     if not trace:
         return taken, np.nan
     call = prepare()
@@ -224,13 +329,13 @@ def measure(shapes=SHAPES, only="", trace=False):
     for size, shape in ({"warm-up": WARM_UP} | shapes).items():
         inputs = Inputs(shape)
         units = inputs.units()
-        for name, prepare, *needs in (job for jobs in (tools, getters, panels, estimators) for job in jobs(inputs)):
+        for name, prepare, *needs in (job for jobs in JOBS for job in jobs(inputs)):
             if re.search(only, name):
                 try:
                     taken, peak = timed(prepare, trace)
                 except bf.InputError:
                     taken = peak = np.nan
-                rows.append((name, size, taken, units @ [*needs, 5], peak))
+                rows.append((name, size, taken, units @ [*(*needs, 0)[:3], 5], peak))
     table = pd.DataFrame(rows, columns=["job", "input", "seconds", "floor", "megabytes"])
     table = table[table["input"] != "warm-up"]
     return table.assign(ratio=table["seconds"] / table["floor"]).sort_values("ratio", ascending=False)

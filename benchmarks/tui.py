@@ -64,6 +64,22 @@ async def step_costs(path: Path) -> list[float]:
     return costs
 
 
+async def view_costs(path: Path) -> dict[str, float]:
+    """The CPU seconds of opening a run, and then of the first sight of each view."""
+    costs, started = {}, time.process_time()
+    async with opened(path) as app:
+        costs["Opening"] = time.process_time() - started
+        for position, view in [*enumerate(app.screen.views)][::-1]:
+            drawn, started = asyncio.Event(), time.process_time()
+            app.screen.action_view(position)
+            await asyncio.sleep(0.05)
+            await until(lambda: all(each.is_finished for each in app.workers if each.node is app.screen))
+            app.screen.call_after_refresh(drawn.set)
+            await drawn.wait()
+            costs[view.LABEL] = time.process_time() - started
+    return costs
+
+
 async def delays_during_a_job(path: Path) -> tuple[list[float], list[float]]:
     """Seconds to answer a key when idle, and during an evaluation."""
     async with opened(path) as app:

@@ -1,6 +1,6 @@
 """Where a two-class model is used: its sensitivity and specificity, what a call then means, and its net benefit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, cast
 
@@ -133,9 +133,9 @@ def rates_at_threshold(cohort: Cohort, risks: Floats, threshold: float) -> dict[
     return found
 
 
-def rates_at_aim(scored: Scored, aim: Aim) -> dict[str, float]:
+def rates_at_aim(scored: Scored, aim: Aim, resampled: _Resampled | None = None) -> dict[str, float]:
     """The point of the ROC curve that has the wanted rate, as pROC reads it off."""
-    resampled, other = _Resampled(scored.cohort), RATES[1 - RATES.index(aim.rate)]
+    resampled, other = resampled or _Resampled(scored.cohort), RATES[1 - RATES.index(aim.rate)]
     draws = [resampled.at_aim(predictions[:, 0], aim) for predictions in scored.repeats]
     found = _rate_interval(np.array(draws), people_of(scored.cohort, other))
     # The threshold that seems to give the wanted rate gives a little more or less in new patients.
@@ -192,8 +192,13 @@ def decision_curve(scored: Scored, prevalence: float, thresholds: Floats) -> pd.
     return pd.DataFrame(columns | {"treat_all": prevalence - harm}, pd.Index(thresholds, name="threshold"))
 
 
-def point_at(scored: Scored, aim: Aim, prevalence: float) -> dict[str, Any]:
-    rates, notes = rates_at_aim(scored, aim), aim.shortage(scored.cohort)
+def points_at(scored: Scored, aims: Sequence[Aim], prevalence: float) -> list[dict[str, Any]]:
+    resampled = _Resampled(scored.cohort)
+    return [point_at(scored, aim, prevalence, resampled) for aim in aims]
+
+
+def point_at(scored: Scored, aim: Aim, prevalence: float, resampled: _Resampled | None = None) -> dict[str, Any]:
+    rates, notes = rates_at_aim(scored, aim, resampled), aim.shortage(scored.cohort)
     if scored.cohort.batch is not None:
         notes.append("The classes are weighted to the same mix of batches, so that a batch earns no credit.")
     return rates | predictive_values(rates, prevalence) | {"notes": notes}

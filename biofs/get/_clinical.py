@@ -77,10 +77,11 @@ def operating_points(adata: AnnData, key: str | None = None, *, prevalence: floa
     -------
     A row per point, with the figures of :func:`operating_point` as columns.
     """
-    held_out = _scored(adata, key, "operating points", prevalence)
-    aims = {f"{percent(aim.level)} {aim.rate}": aim for aim in USUAL_AIMS if not aim.shortage(held_out[1].cohort)}
-    rows = {name: _point(aim, *held_out) for name, aim in ({"panel threshold": None} | aims).items()}
-    return pd.DataFrame(rows.values(), pd.Index(rows, name="point")).drop(columns="notes")
+    evaluation, scored, prevalence = _scored(adata, key, "operating points", prevalence)
+    aims = [aim for aim in USUAL_AIMS if not aim.shortage(scored.cohort)]
+    names = ["panel threshold", *(f"{percent(aim.level)} {aim.rate}" for aim in aims)]
+    rows = [_point(None, evaluation, scored, prevalence), *operating.points_at(scored, aims, prevalence)]
+    return pd.DataFrame(rows, pd.Index(names, name="point")).drop(columns="notes")
 
 
 def decision_curve(
