@@ -34,7 +34,7 @@ def _say(text: str = "", style: str = "") -> None:
 
 def _table(frame: pd.DataFrame, columns: Mapping[str, tuple[str, str | Callable[[Any], str]]]) -> None:
     """Print those of `columns` (name: heading, format) that the frame has, after its index."""
-    if "symbol" in frame and all(map(says_all, frame["symbol"], frame.index)):
+    if "symbol" in frame and frame["symbol"].is_unique and all(map(says_all, frame["symbol"], frame.index)):
         frame = frame.set_index("symbol").rename_axis(frame.index.name)
     columns = {name: column for name, column in columns.items() if name in frame}
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)

@@ -90,6 +90,8 @@ def _features(blocks: Mapping[str, AnnData]) -> pd.DataFrame:
         table = pd.DataFrame({BLOCK: name}, pd.Index(adata.var_names, dtype=object).rename(None))
         if has_symbols:  # where a block has none, its ids stand for them, as they do in that block alone
             table["symbol"] = np.asarray(adata.var.get("symbol", table.index), dtype=object)
+        if any("platform" in each.var for each in blocks.values()):
+            table["platform"] = np.asarray(adata.var.get("platform", [""] * len(table)), dtype=str).astype(object)
         if has_references:
             marked = adata.var.get("reference")
             table["reference"] = marked.to_numpy() if marked is not None and marked.dtype == bool else False

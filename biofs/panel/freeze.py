@@ -1,6 +1,6 @@
 """From a run to the contents of a panel file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import cast
 
@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from biofs import get
 from biofs.base.errors import InputError
-from biofs.base.types import Floats
+from biofs.base.types import Floats, Ints
 from biofs.get._verdict import waivers
 from biofs.kernels.dense import dense_columns
 from biofs.outcomes import Outcome
@@ -61,6 +61,7 @@ def freeze(adata: AnnData, key: str | None) -> PanelFile:
         intercept=model.intercept.tolist(),
         threshold=model.threshold,
         **freeze_scale(transform, study.values, columns),
+        platforms=platforms_of(adata.var, study.values.blocks),
         studies=list(run.settings.scales),
         baseline=baseline_of(outcome, cast(Floats, model.out_of_sample)),
         redundancy=redundancy(run.markers, values, list(outer_parts(run, study, values, model.penalty))),
@@ -68,7 +69,6 @@ def freeze(adata: AnnData, key: str | None) -> PanelFile:
             **{name: getattr(run, name) for name in ("method", "params", "seed", "n_samples", "n_features")},
             "outcome": run.description,
             "layer": run.settings.layer,
-            **({"platform": platform} if (platform := platform_of(study.obs)) else {}),
             **(
                 {"blocks": run.settings.blocks, "blocks_share_names": share_names(study.values)}
                 if run.settings.blocks
@@ -83,6 +83,11 @@ def freeze(adata: AnnData, key: str | None) -> PanelFile:
         },
         training=remember(study.obs, study.settings.groups, dense_columns(study.X, columns), standardised),
     )
+
+
+def platforms_of(var: pd.DataFrame, blocks: Mapping[str, Ints]) -> dict[str, str]:
+    parts = {name: var.iloc[columns] for name, columns in blocks.items()} or {"": var}
+    return {name: platform for name, part in parts.items() if (platform := platform_of(part))}
 
 
 def terms_of(

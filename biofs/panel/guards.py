@@ -182,8 +182,8 @@ def _single_fault(inputs: Inputs, raw: Floats, transform: Transform) -> str:
     is_gap = np.isnan(raw) | ((raw == 0) & bool(transform.gaps and transform.gaps.zeros))
     # A marker that was often absent in training may well be absent from one whole class.
     is_edge = np.minimum(np.abs(centre - inputs.low), np.abs(centre - inputs.high)) < 1e-3
-    if transform.level and not (raw < 0).any():  # removing the level takes small values below 0, which stays
-        is_edge |= (raw == 0).all(axis=0)
+    # Removing the level can take a few small values below 0. A median of exactly 0 then still tells.
+    is_edge |= (raw == 0).all(axis=0) & np.array([term.fill == 0 for term in inputs.terms])
     is_absent = (is_edge | is_gap.all(axis=0)) & ~is_outside & (np.abs(centre) < 3)
     is_dead = ((raw == raw[0]).all(axis=0) | is_gap.all(axis=0)) & ~is_absent
     if n >= STILL_SAMPLES and is_dead.any():

@@ -24,6 +24,10 @@ from biofs.study.matrix import load_matrix, require_anndata, require_unique
 from biofs.study.settings import Names
 
 ON_THE_REST = "To score on the other markers, use allow_absent=True (--allow-absent)."
+UNCHECKED = (
+    "The markers were matched by their numbers alone, which on two platforms can be different genes. Give both cohorts "
+    "gene symbols (platform=, --platform) to have that checked."
+)
 
 
 class ScoringOptions(TypedDict, total=False):
@@ -71,6 +75,7 @@ class Located:
     match: Match
     present: Bools
     assays: Sequence[Assay] = ()
+    is_unchecked: bool = False  # bare numbers were matched, perhaps across platforms
 
     @property
     def file(self) -> PanelFile:
@@ -91,9 +96,10 @@ class Located:
 
     def caveats(self) -> list[str]:
         if not self.absent:
-            return []
+            return [UNCHECKED] * self.is_unchecked
         count, absent = f"{self.present.sum():,} of {len(self.present):,} markers", _titles(self.whole, ~self.present)
-        return [f"Scored on {count}, without {absent}. {cost_sentence(self.whole, self.present)}"]
+        cost = cost_sentence(self.whole, self.present)
+        return [f"Scored on {count}, without {absent}. {cost}", *[UNCHECKED] * self.is_unchecked]
 
     def notes(self) -> list[str]:
         is_plain = set(self.match.rules) <= {"id", ""} and not self.match.fitting
@@ -127,10 +133,15 @@ def locate(file: PanelFile, adata: AnnData, asked: Scoring) -> Located:
     assays = assays_of(file, adata, X)
     positions, rules = np.full(len(names), -1), np.full(len(names), "", dtype=object)
     fitting: dict[int, Ints] = {}
-    elsewhere = is_elsewhere(platform := file.provenance.get("platform"), adata.obs)
+    moves, is_unchecked = "", False
     for assay in (each for each in assays if len(each.columns)):
         ids, symbols = [term.name for term in assay.file.markers], [term.symbol for term in assay.file.markers]
-        own = match_features(assay.adata.var, ids, symbols, partial(column_means, assay.matrix(X)), elsewhere)
+        platform = file.platforms.get(assay.name)
+        own = match_features(assay.adata.var, ids, symbols, partial(column_means, assay.matrix(X)), platform)
+        if is_elsewhere(platform, assay.adata.var):
+            moves += f"They are from {platform_of(assay.adata.var)}, and the panel is from {platform}. "
+        elif asked.aligns and not (platform and platform_of(assay.adata.var)):
+            is_unchecked |= _only_numbers(assay, own)
         if not asked.aligns:
             _require_same_platform(assay.adata, own, asked.check_scale)
         positions[assay.markers] = np.where(own.positions >= 0, assay.columns[own.positions], -1)
@@ -139,8 +150,6 @@ def locate(file: PanelFile, adata: AnnData, asked: Scoring) -> Located:
     match, present = Match(pd.Index(names, dtype=object), positions, rules.tolist(), fitting), positions >= 0
     if not present.all() and not (asked.allow_absent and present.any()):
         advice = "Features are found by id or by gene symbol, so check that both have them (platform=, --platform)."
-        if elsewhere:
-            advice = f"They are from {platform_of(adata.obs)}, and the panel is from {platform}. {advice}"
         lack = ""
         if blocks := [each.name for each in assays if each.name and not present[each.markers].any()]:
             lack = f"the block{'s' * (len(blocks) > 1)} {listing(blocks)}, and so "
@@ -148,9 +157,9 @@ def locate(file: PanelFile, adata: AnnData, asked: Scoring) -> Located:
         raise InputError(
             f"The data lack {lack}{len(match.absent):,} of the panel's {len(names):,} markers: "
             f"{_titles(file, ~present, 20)}.",
-            f"{ON_THE_REST} {cost_sentence(file, present)}" if present.any() else advice,
+            f"{ON_THE_REST} {cost_sentence(file, present)}" if present.any() else moves + advice,
         )
-    return Located(file, X, layer, match, present, assays)
+    return Located(file, X, layer, match, present, assays, is_unchecked)
 
 
 def _titles(file: PanelFile, which: Bools, most: int = 6) -> str:
@@ -158,16 +167,12 @@ def _titles(file: PanelFile, which: Bools, most: int = 6) -> str:
     return listing((f"{t.name} ({t.symbol})" if t.symbol and t.symbol not in t.name else t.name for t in terms), most)
 
 
-def _unchecked_numbers(file: PanelFile, adata: AnnData) -> list[str]:
-    """For a cohort that may be from another platform, when nothing can tell whether its numbers are the same genes."""
-    numbered = [term for term in file.markers if term.name.isdecimal()]
-    if not numbered or (file.provenance.get("platform") and platform_of(adata.obs)):
-        return []
-    is_checked = any(term.symbol for term in numbered) and not gene_names(adata.var).equals(adata.var_names)
-    return [
-        "The markers were matched by their numbers alone, which on two platforms can be different genes. Give both "
-        "cohorts gene symbols (platform=, --platform) to have that checked."
-    ] * (not is_checked)
+def _only_numbers(assay: Assay, match: Match) -> bool:
+    """Whether markers were found by bare numbers, with no symbols to tell that these are the same genes."""
+    found = zip(assay.file.markers, match.rules, strict=True)
+    if not (numbered := [term for term, rule in found if rule == "id" and term.name.isdecimal()]):
+        return False
+    return not any(term.symbol for term in numbered) or gene_names(assay.adata.var).equals(assay.adata.var_names)
 
 
 def _require_same_platform(adata: AnnData, match: Match, check_scale: bool) -> None:
@@ -240,8 +245,8 @@ def _replayed(located: Located, adata: AnnData, asked: Scoring) -> Measured:
 
 def _aligned(located: Located, adata: AnnData, asked: Scoring) -> Measured:
     """By the cohort's own transform, then moved to the panel's scale. Pooled studies are aligned one by one."""
-    file, values, notes = located.file, np.empty((adata.n_obs, len(located.positions))), []
-    caveats, is_evened = _unchecked_numbers(file, adata), True
+    file, values, caveats, notes = located.file, np.empty((adata.n_obs, len(located.positions))), [], []
+    is_evened = True
     for rows, study in own_studies(adata):
         anchor = Anchor.of(file, study.obs, asked.align_on, asked.align_as)
         X = located.X if len(rows) == adata.n_obs else located.X[rows]

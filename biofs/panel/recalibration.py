@@ -19,7 +19,7 @@ from biofs.outcomes.calibration import calibrate
 from biofs.outcomes.model import BATCH_PENALTY, LinearModel, quick_model
 from biofs.panel.absence import centred_parts, redundancy
 from biofs.panel.alignment import own_studies, own_transform
-from biofs.panel.freeze import class_counts, terms_of
+from biofs.panel.freeze import class_counts, platforms_of, terms_of
 from biofs.panel.frozen_scale import freeze_scale
 from biofs.panel.hazard import baseline_of
 from biofs.panel.measuring import Located
@@ -122,6 +122,7 @@ def recalibrate(
             for gene, name in zip(gene_names(adata.var)[located.positions], names, strict=True)
         ]
         frozen = freeze_scale(transform, Values(X, adata.var_names, _members(located)), located.positions)
+        frozen["platforms"] = platforms_of(adata.var, _members(located))
     details = [{"symbol": symbol, "block": term.block} for symbol, term in zip(symbols, file.markers, strict=True)]
     terms = iter(terms_of(model, [*names, *(term.name for term in file.terms[k:])], details, values, cohort.outcome))
     status, inputs = status_of(figures, model.kind), cohort.with_covariates(values)

@@ -147,6 +147,7 @@ class PanelFile(Strict):
     threshold: Number | None
     transform: FrozenTransform
     blocks: dict[str, FrozenTransform] = {}  # those of the markers, in place of `transform` and by their own ids
+    platforms: dict[str, str] = {}  # the GEO platform of each block's ids; without blocks, under the empty name
     studies: list[str] = []  # if it was trained on several, each was standardised by itself, and so must new data be
     baseline: Baseline | None = None  # for survival
     redundancy: Redundancy | None = None

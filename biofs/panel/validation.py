@@ -28,9 +28,9 @@ from biofs.panel.schema import PanelFile
 from biofs.panel.scoring import Scores, score
 from biofs.record.types import Status, status_of
 from biofs.study import Request, read_design
-from biofs.study.annotation import column_name
 from biofs.study.design import Design, cohort_notes
 from biofs.study.matrix import require_unique
+from biofs.study.outcome import outcome_table
 from biofs.study.settings import Names, both
 from biofs.study.values import Values
 
@@ -186,7 +186,7 @@ def _shared_classes(file: PanelFile, obs: pd.DataFrame, request: Request) -> tup
     if classes:
         order = frozen.targets if len(frozen.targets) > 1 else frozen.names[::-1]
         advice = f"Name those that match the panel's with classes= (--classes), in this order: {listing(order)}."
-        found = labels(obs[column := column_name(obs, as_list(request.outcome)[0])]).dropna().unique()
+        found = labels(outcome_table(obs, [column := as_list(request.outcome)[0]])[column]).dropna().unique()
         present = {label.casefold() for label in found}
         kept = [at for at, names in enumerate(classes) if present & {str(each).casefold() for each in as_list(names)}]
         if len(classes) != len(order) or (len(found) > 1 and len(kept) < 2 and not request.classes):

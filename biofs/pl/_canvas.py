@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -103,10 +104,11 @@ def plain(text: object, longest: int = LONGEST_NAME) -> str:
 
 def feature_labels(adata: AnnData, features: Sequence[str]) -> list[str]:
     """Each feature's id, after its block and its gene symbol where it has those."""
-    labels = []
-    for each in identities(adata, features):
+    labels, named = [], identities(adata, features)
+    counts = Counter(each["symbol"] for each in named)
+    for each in named:
         name, symbol = own_id(each["feature"], block := each["block"]), each["symbol"]
-        is_double = symbol and not says_all(symbol, name)
+        is_double = symbol and not (says_all(symbol, name) and counts[symbol] == 1)
         text = f"{plain(symbol, 16)} ({plain(name, 18)})" if is_double else plain(symbol or name)
         labels.append(f"{plain(block, 12)}: {text}" if block else text)
     return labels

@@ -16,8 +16,8 @@ from biofs.base.types import Ints, Matrix
 from biofs.kernels.dense import blocks, column_means, dense_columns
 from biofs.outcomes.columns import labels, spelt
 from biofs.study.annotation import column_name
-from biofs.study.blocks import BLOCK, STACKED, block_column, blocks_in, own_id
-from biofs.study.matching import Match, gene_names, is_elsewhere, match_features, platform_of
+from biofs.study.blocks import BLOCK, STACKED, block_column, blocks_in, members_of, own_ids
+from biofs.study.matching import Match, gene_names, match_features, platform_of
 from biofs.study.matrix import DECLARED, load_matrix, require_anndata
 from biofs.study.scale import scale_name
 from biofs.study.settings import Names
@@ -99,26 +99,23 @@ def _features(
 ) -> tuple[pd.DataFrame, dict[str, Ints]]:
     """The pooled `var`, and where each study has its features (-1 where it lacks one)."""
     every, first = [adata.var for adata in studies.values()], next(iter(studies.values())).var
-    is_stacked, platform = block_column(first) is not None, platform_of(next(iter(studies.values())).obs)
+    is_stacked = block_column(first) is not None
 
     def matched(names: pd.Index, symbols: Sequence[str] | None) -> dict[str, Match]:
-        if is_stacked:  # a gene's protein must not stand for its transcript
-            return {
-                name: match_features(_in_blocks(each.var), _in_blocks(first).index.tolist())
-                for name, each in studies.items()
-            }
         means = {name: partial(column_means, X) for name, X in matrices.items()}
+        if is_stacked:
+            return {name: _by_block(each.var, first[~first.index.duplicated()]) for name, each in studies.items()}
         return {
-            name: match_features(each.var, names.tolist(), symbols, means[name], is_elsewhere(platform, each.obs))
+            name: match_features(each.var, names.tolist(), symbols, means[name], platform_of(first))
             for name, each in studies.items()
         }
 
     if are_taxa:
         names = reduce(lambda known, var: known.append(_unmatched(known, var)), every[1:], first.index.unique())
         short = pd.concat(each[each.columns.intersection(["symbol"])] for each in every)
-        var, matches = short[~short.index.duplicated()].reindex(names).fillna(""), matched(names, None)
+        var, matches = short[~short.index.duplicated()].reindex(names).astype(object).fillna(""), matched(names, None)
     else:
-        var = first.loc[~first.index.duplicated(), first.columns.intersection(["symbol", BLOCK])]
+        var = first.loc[~first.index.duplicated(), first.columns.intersection(["symbol", "platform", BLOCK])]
         matches = matched(var.index, gene_names(var).tolist() if "symbol" in var else None)
         rules = [rule for match in matches.values() for rule in match.rules if rule]
         if 10 * sum(rule.endswith("id") for rule in rules) < 9 * len(rules) and not is_stacked:  # several platforms
@@ -138,9 +135,20 @@ def _features(
     return var[kept].copy(), {name: match.positions[kept] for name, match in matches.items()}
 
 
-def _in_blocks(var: pd.DataFrame) -> pd.DataFrame:
-    blocks = var[BLOCK].astype(str) if BLOCK in var else [""] * len(var)
-    return pd.DataFrame(index=[f"{block}:{own_id(name, block)}" for name, block in zip(var.index, blocks, strict=True)])
+def _by_block(var: pd.DataFrame, wanted: pd.DataFrame) -> Match:
+    """Each block by itself, since a gene's protein must not stand for its transcript."""
+    positions, rules, theirs = np.full(len(wanted), -1), np.full(len(wanted), "", dtype=object), _blocks(var)
+    for block, rows in _blocks(wanted).items():
+        if (columns := theirs.get(block)) is not None:
+            own, part = wanted.iloc[rows], var.iloc[columns].set_axis(own_ids(var.index[columns], block))
+            ids, symbols = own_ids(own.index, block).tolist(), own["symbol"].tolist() if "symbol" in own else None
+            match = match_features(part, ids, symbols, None, platform_of(own))
+            positions[rows], rules[rows] = np.where(match.positions >= 0, columns[match.positions], -1), match.rules
+    return Match(wanted.index, positions, rules.tolist(), {})
+
+
+def _blocks(var: pd.DataFrame) -> dict[str, Ints]:
+    return members_of(var, column) if (column := block_column(var)) else {}
 
 
 def _unmatched(known: pd.Index, var: pd.DataFrame) -> pd.Index:

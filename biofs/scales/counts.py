@@ -9,7 +9,7 @@ from scipy import sparse
 
 from biofs.base.errors import InputError
 from biofs.base.types import Bools, Floats, Ints, Matrix
-from biofs.kernels.dense import dense_columns, medians, stored_values
+from biofs.kernels.dense import BLOCK_VALUES, dense_columns, medians, stored_values
 from biofs.scales.logs import Log2
 
 WELL_EXPRESSED = 10  # the mean count of a reference feature
@@ -47,7 +47,7 @@ class Counts(Log2):
             levels = _levels(dense_columns(X, references)).tolist()
             return replace(self, references=references, levels=levels, undetected=undetected)
         references = np.flatnonzero(~undetected)
-        typical = float(np.median(_totals(X[:, references]))) or 1.0
+        typical = float(np.median(_totals(X, references))) or 1.0
         return replace(self, references=references, library=typical, undetected=undetected)
 
     def learnt(self, columns: Ints) -> dict[str, Any]:
@@ -56,7 +56,7 @@ class Counts(Log2):
     def sizes(self, X: Matrix) -> Floats:
         if self.library is None:
             return _median_ratios(dense_columns(X, self.references), np.array(self.levels))
-        totals = _totals(X[:, self.references])
+        totals = _totals(X, self.references)
         return np.where(totals > 0, totals / self.library, np.nan)
 
     def rescaled(self, X: Matrix, columns: Ints | None) -> Matrix:
@@ -75,7 +75,13 @@ def _column_sums(X: Matrix) -> Floats:
     return np.asarray(X.sum(axis=0, dtype=np.float64)).ravel()
 
 
-def _totals(X: Matrix) -> Floats:
+def _totals(X: Matrix, columns: Ints) -> Floats:
+    """Each sample's, over nearly all features. It goes by parts, so as never to copy the whole matrix."""
+    step = max(-(-X.shape[0] // 8), BLOCK_VALUES // X.shape[1])
+    return np.concatenate([_row_sums(X[at : at + step][:, columns]) for at in range(0, max(X.shape[0], 1), step)])
+
+
+def _row_sums(X: Matrix) -> Floats:
     if sparse.issparse(X):
         X = X.copy()
         X.data[np.isnan(X.data)] = 0

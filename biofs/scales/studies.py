@@ -49,6 +49,14 @@ class PerStudy(Transform):
             result[rows] = np.divide(values, scale, out=values)
         return result
 
+    def stay_missing(self, X: Matrix, columns: Ints) -> Bools:
+        """The gaps that their own study's transform does not take for non-detects."""
+        found = np.empty((X.shape[0], len(columns)), dtype=bool)
+        for study, (transform, _) in self.fitted.items():
+            rows = np.flatnonzero(self.studies[self.rows] == study)
+            found[rows] = np.isnan(dense_columns(transform.apply(X[rows], columns), slice(None)))
+        return found
+
     def units(self) -> Floats:
         """Each feature's mean standard deviation within studies, which brings it back to their log scale."""
         sizes = np.bincount(self.studies[self.rows])[list(self.fitted)]

@@ -9,6 +9,7 @@ from biofs.outcomes import Multiclass
 from biofs.scales import TRANSFORMS, Log2
 from biofs.scales.detection import is_whole
 from biofs.scales.gaps import is_gap
+from biofs.scales.studies import PerStudy
 from biofs.study.load import Study
 from biofs.study.settings import Settings
 
@@ -16,7 +17,10 @@ from biofs.study.settings import Settings
 def detection_rates(study: Study, columns: Ints) -> pd.DataFrame:
     """`detected_0` and so on for each class, or `detected`; no columns if these features were always detected."""
     missed, outcome = pd.DataFrame(np.nan, range(len(study.cohort)), range(len(columns))), study.cohort.outcome
-    is_random = np.isnan(study.transformed(columns))  # a non-detect has been given its floor
+    if isinstance(transform := study.fitted_transform, PerStudy):
+        is_random = transform.stay_missing(study.X, columns)
+    else:
+        is_random = np.isnan(study.transformed(columns))  # a non-detect has been given its floor
     for name, part in study.values.parts.items():
         if len(at := np.flatnonzero(np.isin(columns, part.columns))):
             values = dense_columns(study.X, columns[at])[part.rows]

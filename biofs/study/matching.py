@@ -64,15 +64,15 @@ def _genes(symbol: object) -> set[str]:
     return {part.strip() for part in symbol.split("///")}.difference(NO_GENE) if isinstance(symbol, str) else set()
 
 
-def platform_of(obs: pd.DataFrame) -> str | None:
-    """The GEO platform, if all the samples have one."""
-    names = obs["platform"].unique() if "platform" in obs else []
+def platform_of(var: pd.DataFrame) -> str | None:
+    """The GEO platform that named these features, if one did."""
+    names = var["platform"].unique() if "platform" in var else []
     return str(names[0]) if len(names) == 1 and re.fullmatch(r"GPL\d+", str(names[0])) else None
 
 
-def is_elsewhere(platform: str | None, obs: pd.DataFrame) -> bool:
-    """Whether these samples are known to be from another platform."""
-    return platform is not None and platform_of(obs) not in (None, platform)
+def is_elsewhere(platform: str | None, var: pd.DataFrame) -> bool:
+    """Whether these features are known to be another platform's."""
+    return platform is not None and platform_of(var) not in (None, platform)
 
 
 def same_ids(first: Sequence[str], second: Sequence[str]) -> Bools:
@@ -86,7 +86,7 @@ def match_features(
     names: Sequence[str],
     symbols: Sequence[str | None] | None = None,
     means: Callable[[Ints], Floats] | None = None,
-    elsewhere: bool = False,
+    platform: str | None = None,
 ) -> Match:
     """Find `names` in `var`: by id, then without a version, then by gene symbol, then in any letter case.
 
@@ -97,11 +97,11 @@ def match_features(
     means
         Gives the mean of some of `var`'s features. Of several that fit, the highest is taken, which needs no outcome.
         Without it such a name stays unmatched.
-    elsewhere
-        The names are another platform's, so one that is a bare number says nothing.
+    platform
+        The GEO platform of `names`. On another, a bare number says nothing.
     """
     given, ids, genes = pd.Index(names, dtype=object), pd.Index(var.index.astype(str), dtype=object), gene_names(var)
-    wanted = given.where([not str(name).isdecimal() for name in given], "") if elsewhere else given
+    wanted = given.where([not str(name).isdecimal() for name in given], "") if is_elsewhere(platform, var) else given
     known = pd.Index([""] * len(wanted), dtype=object) if symbols is None else _one_gene(symbols)
     own = known.where(known != "", wanted)
     steps: list[tuple[str, Callable[[], tuple[pd.Index, pd.Index]]]] = [

@@ -290,8 +290,8 @@ def test_a_panel_that_moved_to_a_platform_scores_one_of_its_samples(panel, tmp_p
 
 def numbered(adata, platform, order=slice(None), symbols=True):
     adata = adata[:, order].copy()
-    adata.var_names, adata.obs["platform"] = [str(at + 1) for at in range(adata.n_vars)], platform
-    adata.var = adata.var[["symbol"] * symbols]
+    adata.var_names = [str(at + 1) for at in range(adata.n_vars)]
+    adata.var = adata.var[["symbol"] * symbols].assign(platform=platform)
     return adata
 
 
@@ -305,7 +305,22 @@ def test_one_platforms_running_numbers_are_not_anothers():
     assert other["score"] == pytest.approx(same["score"]) and same["score"] > 0.85
     unknown = panel.validate(numbered(cohort(1), "ours", backwards, symbols=False), align=True)
     assert ["numbers alone" in " ".join(each["verdict"]) for each in (same, other, unknown)] == [False, False, True]
+    by_symbol = cohort(1)
+    by_symbol.var = by_symbol.var.set_index("symbol").rename_axis(None)
+    assert "numbers alone" not in " ".join(panel.validate(by_symbol, align=True)["verdict"])
+    moved = panel.recalibrate(numbered(cohort(1), "GPL1708", backwards), align=True)
+    assert moved.validate(numbered(cohort(2), "GPL1708", backwards, symbols=False))["score"] > 0.85
+    with pytest.raises(bf.InputError, match="panel is from GPL1708"):
+        moved.validate(numbered(cohort(2), "GPL887", symbols=False))
+    stacked = {
+        name: bf.pp.stack({"rna": numbered(cohort(1), name, order), "protein": cohort(1, platform="ms")})
+        for name, order in (("GPL887", slice(None)), ("GPL1708", backwards))
+    }
+    pooled = bf.pp.pool(stacked)
+    assert pooled.shape == (400, 240) and (pooled.X[:200] == pooled.X[200:]).all()
     bare = {name: numbered(cohort(1), name, symbols=False) for name in ("GPL887", "GPL1708")}
+    both = {name: bf.pp.stack({"rna": each, "protein": cohort(1, platform="ms")}) for name, each in bare.items()}
+    assert set(bf.pp.pool(both).var["block"]) == {"protein"}
     with pytest.raises(bf.InputError, match="share no feature"):
         bf.pp.pool(bare)
 
@@ -330,13 +345,21 @@ def test_a_rare_taxon_may_be_absent_from_a_cohort_when_the_level_is_removed():
     rng = np.random.default_rng(0)
     adata = cohort(0)
     loading = np.where(cases(adata), 1.0, 0)[:, None] + rng.normal(size=(200, 1))
-    adata.X = np.maximum(adata.X - 5 + loading, 0)
+    adata.X = adata.X - 8 + loading
     adata.X[:, 0] = np.where(rng.random(200) < 0.1, 0.3 + 4 * (rng.random(200) < 0.4), 0)
     training, new = adata[:150].copy(), adata[150:].copy()
     panel = frozen(training, include=adata.var_names[0], transform="none")
     assert panel.contents.transform.level and panel.contents.markers[0].low < -0.1
     new.X[:, 0] = 0
     assert len(panel.predict(new)) == 50
-    new.X[:, 0] = 1
-    with pytest.raises(bf.InputError, match="assay had failed"):
-        panel.predict(new)
+    markers = adata.var_names.get_indexer([term.name for term in panel.contents.markers])
+    for column, value in ((0, 1), (markers, 0)):
+        dead = new.copy()
+        dead.X[:, column] = value
+        with pytest.raises(bf.InputError, match="assay had failed"):
+            panel.predict(dead)
+
+
+def test_an_outcome_that_names_its_case_is_validated():
+    panel = frozen(cohort(0), "label=case")
+    assert panel.validate(cohort(1))["score"] == pytest.approx(frozen(cohort(0)).validate(cohort(1))["score"])

@@ -169,8 +169,20 @@ def test_pooled_taxa_keep_their_short_names():
     for name, at in (("a", 0), ("b", 5)):
         species = [f"s__S{j + at}" for j in range(30)]
         studies[name] = table(rng.dirichlet(np.full(30, 0.3), 20), [f"g__G|{each}" for each in species], symbol=species)
+    studies["a"].var = studies["a"].var.astype("category")
     pooled = bf.pp.pool(studies)
     assert feature_labels(pooled, pooled.var_names) == [f"s__S{j}" for j in range(35)]
+    twins = table([[1, 2]], ["f__A|g__x", "f__B|g__x"], symbol=["g__x"] * 2)
+    assert len(set(feature_labels(twins, twins.var_names))) == 2
+
+
+@pytest.mark.parametrize("gaps", ["random", "undetected"])
+def test_only_non_detects_count_against_detection_in_pooled_studies(gaps):
+    studies = {name: bf.datasets.simulate(60, 80, 4, rng=seed) for seed, name in enumerate("ab")}
+    for each in studies.values():
+        each.X[np.random.default_rng(0).random(each.shape) < 0.1] = np.nan
+    bf.tl.select(pooled := bf.pp.pool(studies), "label", "anova", gaps=gaps)
+    assert ("detected_case" in bf.get.markers(pooled)) == (gaps == "undetected")
 
 
 def test_the_methods_say_how_each_study_was_handled(run, tmp_path):

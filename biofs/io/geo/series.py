@@ -81,6 +81,8 @@ class Series:
 
     def to_anndata(self) -> AnnData:
         var = pd.DataFrame(index=pd.Index(self.features, dtype=object))
+        if self.features and len(platforms := self.distinct("platform_id")) == 1:
+            var["platform"] = pd.Categorical([platforms[0]] * len(var))
         adata = assemble(self.values, self.annotation(), var, self.source)
         if self.symbols:
             set_symbols(adata, symbols_for(self.features, self.symbols))
