@@ -172,7 +172,8 @@ def _only_numbers(assay: Assay, match: Match) -> bool:
     found = zip(assay.file.markers, match.rules, strict=True)
     if not (numbered := [term for term, rule in found if rule == "id" and term.name.isdecimal()]):
         return False
-    return not any(term.symbol for term in numbered) or gene_names(assay.adata.var).equals(assay.adata.var_names)
+    has_symbols = any(term.symbol and not term.symbol.isdecimal() for term in numbered)
+    return not has_symbols or gene_names(assay.adata.var).equals(assay.adata.var_names)
 
 
 def _require_same_platform(adata: AnnData, match: Match, check_scale: bool) -> None:

@@ -61,7 +61,9 @@ def _several_genes(symbols: Iterable[object]) -> pd.Index:
 
 
 def _genes(symbol: object) -> set[str]:
-    return {part.strip() for part in symbol.split("///")}.difference(NO_GENE) if isinstance(symbol, str) else set()
+    if not isinstance(symbol, str) or symbol.isdecimal():  # a block without symbols has its ids in their place
+        return set()
+    return {part.strip() for part in symbol.split("///")}.difference(NO_GENE)
 
 
 def platform_of(var: pd.DataFrame) -> str | None:
