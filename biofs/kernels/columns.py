@@ -10,11 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from biofs.base.types import Floats, Ints, Matrix
-from biofs.kernels.enet_lanes import LANES, Lanes, aligned_zeros, any_lane, load, repeat, store, total, where
+from biofs.kernels.enet_lanes import LANES, Lanes, aligned_zeros, any_lane, load, padded, repeat, store, total, where
 from biofs.kernels.linking import allocating_kernel, inline_kernel, kernel
 
 _BLOCK_VALUES = 1 << 17  # copied at a time, to stay in cache
 _SPAN = 1024  # samples multiplied at a time, so that a tile of vectors stays in the fastest cache
+_STRIPED_SAMPLES, _STRIPED_VALUES = 512, 1 << 24  # past these, a second copy gains too little, or takes too much memory
 _TILE = 6  # vectors that share one read of a dense column: five folds and the final fit
 
 
@@ -22,6 +23,7 @@ class Columns(NamedTuple):
     """A matrix stored by feature. The form that is not in use is empty, so that kernels compile only once."""
 
     dense: Floats  # features x padded samples
+    stripes: Floats  # the same again if the samples are few: a row for every 16 features, with a block for each sample
     starts: Ints  # these three are CSC, unsigned so that numba need not allow for negative indices
     samples: Ints
     values: Floats
@@ -43,16 +45,24 @@ def as_columns(X: Matrix) -> Columns:
     n_samples, n_features = X.shape
     precision = np.result_type(X.dtype, np.float32)
     if sparse.issparse(X):
-        return Columns(aligned_zeros(0, 0), *_sparse_parts(X, precision), False, n_features)
+        return Columns(aligned_zeros(0, 0), aligned_zeros(0, 0), *_sparse_parts(X, precision), False, n_features)
     dense = aligned_zeros(n_features, n_samples)
-    width = max(4 * LANES, _BLOCK_VALUES // n_samples)
+    is_striped = n_samples <= _STRIPED_SAMPLES and n_samples * n_features <= _STRIPED_VALUES
+    stripes = aligned_zeros(is_striped * padded(n_features) // LANES, n_samples * LANES)
+    width = padded(max(4 * LANES, _BLOCK_VALUES // n_samples))
     for start in range(0, n_features, width):
         block = np.array(X[:, start : start + width], dtype=precision)
         offset, factor = units(np.fmin.reduce(block), np.fmax.reduce(block))
         block -= offset
         block *= factor
         dense[start : start + width, :n_samples] = block.T
-    return Columns(dense, np.empty(0, np.uint64), np.empty(0, np.uint32), np.empty(0, np.float32), True, n_features)
+        if is_striped:
+            if block.shape[1] % LANES:
+                block = np.hstack([block, np.zeros((n_samples, -block.shape[1] % LANES), precision)])
+            into = stripes[start // LANES : (start + width) // LANES].reshape(-1, n_samples, LANES)
+            into[:] = block.reshape(n_samples, -1, LANES).swapaxes(0, 1)
+    nothing = np.empty(0, np.uint64), np.empty(0, np.uint32), np.empty(0, np.float32)
+    return Columns(dense, stripes, *nothing, True, n_features)
 
 
 def _sparse_parts(X: Matrix, precision: np.dtype) -> tuple[Ints, Ints, Floats]:
@@ -194,14 +204,56 @@ def are_copies(matrix: Standardised, first: int, second: int, weights: Floats, s
 
 
 @allocating_kernel
-def multiply(matrix: Standardised, features: Ints, vectors: Floats, out: Floats) -> None:
+def sparse_scratch(columns: Columns, n_samples: int) -> Floats:
+    """What `multiply` works in. Each thread needs its own."""
+    return aligned_zeros(0 if columns.is_dense else n_samples + 1, LANES)
+
+
+@kernel
+def multiply(matrix: Standardised, features: Ints, vectors: Floats, out: Floats, scratch: Floats) -> None:
     """Set `out[v, k]` to the product of `vectors[v]`, which must sum to zero, and feature `features[k]`."""
     if matrix.columns.is_dense:
         for start in range(0, vectors.shape[1], _SPAN):
             for first in range(0, len(vectors), _TILE):
                 _multiply_tile(matrix, features, vectors, first, start, out)
     else:
-        _multiply_sparse(matrix, features, vectors, out, aligned_zeros(vectors.shape[1] + 1, LANES))
+        _multiply_sparse(matrix, features, vectors, out, scratch)
+
+
+@allocating_kernel
+def multiply_all(matrix: Standardised, features: Ints, vectors: Floats, out: Floats) -> None:
+    """As `multiply`, where `features` are all of them in order."""
+    if len(matrix.columns.stripes):
+        for first in range(0, len(vectors), _TILE):
+            _multiply_stripes(matrix, vectors, first, out)
+    else:
+        multiply(matrix, features, vectors, out, sparse_scratch(matrix.columns, vectors.shape[1]))
+
+
+@kernel
+def _multiply_stripes(matrix: Standardised, vectors: Floats, first: int, out: Floats) -> None:
+    """With a feature in each lane, no lanes are summed. Among few samples that is half of a tile's work."""
+    stripes, last = matrix.columns.stripes, len(vectors) - 1
+    v0, v1, v2 = first, min(first + 1, last), min(first + 2, last)
+    v3, v4, v5 = min(first + 3, last), min(first + 4, last), min(first + 5, last)
+    for stripe in range(len(stripes)):
+        k = stripe * LANES
+        fill, centre, factor = load(matrix.fill, k), load(matrix.centre, k), load(matrix.factor, k)
+        s0 = s1 = s2 = s3 = s4 = s5 = repeat(0)
+        for i in range(stripes.shape[1] // LANES):
+            block = _filled(load(stripes, (stripe, i * LANES)), fill) - centre
+            s0 += block * vectors[v0, i]
+            s1 += block * vectors[v1, i]
+            s2 += block * vectors[v2, i]
+            s3 += block * vectors[v3, i]
+            s4 += block * vectors[v4, i]
+            s5 += block * vectors[v5, i]
+        store(out, (v0, k), s0 * factor)
+        store(out, (v1, k), s1 * factor)
+        store(out, (v2, k), s2 * factor)
+        store(out, (v3, k), s3 * factor)
+        store(out, (v4, k), s4 * factor)
+        store(out, (v5, k), s5 * factor)
 
 
 @kernel

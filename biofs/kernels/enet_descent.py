@@ -13,6 +13,7 @@ from biofs.base.types import Floats, Ints
 from biofs.kernels.enet_lanes import LANES, aligned_zeros, any_lane, copy, load, repeat, store, total, where
 from biofs.kernels.linking import allocating_kernel, inline_kernel, kernel
 
+BATCH = 48  # newcomers whose Gram rows are computed together: whole tiles for both dense and sparse columns
 _MAX_STEPS = 2_000
 _FLAT = 1e-7  # curvature below this is float32 rounding
 
@@ -30,6 +31,7 @@ class Net(NamedTuple):
     downhill: Floats  # the rest is scratch space
     step: Floats
     gram_step: Floats
+    new_rows: Floats
     slots: Ints
 
 
@@ -37,8 +39,8 @@ class Net(NamedTuple):
 def empty_net(capacity: int) -> Net:
     """A net with no features, and room for a whole number of blocks of them."""
     size, numbers = np.zeros(1, np.int64), np.zeros((2, capacity), np.uint32)
-    gram, v = aligned_zeros(capacity, capacity), aligned_zeros(7, capacity)
-    return Net(size, numbers[0], gram, v[0], v[1], v[2], v[3], v[4], v[5], v[6], numbers[1])
+    gram, v = aligned_zeros(capacity, capacity), aligned_zeros(7 + BATCH, capacity)
+    return Net(size, numbers[0], gram, v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7:], numbers[1])
 
 
 @allocating_kernel

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from biofs.base.types import Floats, Ints
-from biofs.kernels.columns import Columns, Standardised, add_column, are_copies, multiply, standardise
+from biofs.kernels.columns import Columns, Standardised, add_column, are_copies, multiply_all, standardise
 from biofs.kernels.enet_descent import Net, descend, empty_net, extrapolate, imbalance, list_nonzero, rewind
 from biofs.kernels.enet_folds import Fold, adjust, keep_training, make_fold, weighted_product
 from biofs.kernels.enet_lanes import LANES, aligned_zeros, copy
@@ -20,7 +20,7 @@ from biofs.kernels.linking import allocating_kernel, entry_kernel, kernel
 N_PENALTIES = 100
 RATIO = 1e-3 ** (1 / (N_PENALTIES - 1))  # of each penalty to the one before
 # Tolerances bound the `imbalance`. The folds get a tenth of their error's rise above its best, within these limits.
-_FINEST, _COARSEST = 5e-4, 5e-3
+_FINEST, _COARSEST = 5e-4, 2e-2
 _ROUGH_TOLERANCE = 1e-2  # for the final fit, while the best penalty is still moving
 FINAL_TOLERANCE = 1e-6
 _CONFIRMED, _MAX_POLISHES = 1e-4, 20  # a check has rounding of its own, and cannot confirm the final tolerance
@@ -67,12 +67,12 @@ def cross_validate(
 @allocating_kernel
 def _follow_path(task: Task, folds: list[Fold], most: float, out: Floats) -> float:
     """Write the final coefficients to `out`, and return their penalty."""
-    matrix, n_features, final = task.matrix, task.matrix.columns.n_features, len(folds) - 1
+    matrix, final = task.matrix, len(folds) - 1
     nets = [empty_net(4 * LANES) for _ in range(len(folds))]
-    screen = empty_screen(len(folds), len(task.target), n_features)
+    screen = empty_screen(matrix.columns, len(folds), len(task.target))
     for f in range(len(folds)):
         find_residual(nets[f], task, folds[f], screen.residuals[f])
-    multiply(matrix, screen.features, screen.residuals, screen.correlations)
+    multiply_all(matrix, screen.features, screen.residuals, screen.correlations)
     grid = np.zeros(N_PENALTIES)
     if not _lay_grid(task, folds[final], screen, grid):
         return 0.0
@@ -85,11 +85,12 @@ def _follow_path(task: Task, folds: list[Fold], most: float, out: Floats) -> flo
     while repeating or not (finished and settled):
         if repeating or not finished:
             if not repeating:
-                start, end = end, min(end + _stride(n_features, sizes[max(end - 1, 0)] / final), N_PENALTIES)
+                start, end = end, min(end + _stride(matrix.columns, sizes[max(end - 1, 0)] / final), N_PENALTIES)
                 tolerance = min(max(rise / 10, _FINEST), _COARSEST)
             errors[start:end] = sizes[start:end] = 0
             for f in range(final):
-                net = nets[f] = renew(nets[f], matrix, folds[f], screen, f, grid[end - 1])
+                renew(nets, matrix, folds[f], screen, f, grid[end - 1])
+                net = nets[f]
                 if repeating:
                     rewind(net)
                 _walk(
@@ -101,11 +102,12 @@ def _follow_path(task: Task, folds: list[Fold], most: float, out: Floats) -> flo
 
         if not settled or grid[best] != screen.penalties[final]:
             polishes = polishes + 1 if grid[best] == screen.penalties[final] else 0
-            net = nets[final] = renew(nets[final], matrix, folds[final], screen, final, grid[best])
+            renew(nets, matrix, folds[final], screen, final, grid[best])
+            net = nets[final]
             descend(net, grid[best], task.ridge * grid[best], FINAL_TOLERANCE if polishes else _ROUGH_TOLERANCE)
             find_residual(net, task, folds[final], screen.residuals[final])
 
-        multiply(matrix, screen.features, screen.residuals, screen.correlations)
+        multiply_all(matrix, screen.features, screen.residuals, screen.correlations)
         settled = _is_settled(nets[final], screen, task.ridge, polishes)
         repeating = False
         for f in range(final):
@@ -127,9 +129,10 @@ def _lay_grid(task: Task, whole: Fold, screen: Screen, grid: Floats) -> bool:
 
 
 @kernel
-def _stride(n_features: int, support: float) -> int:
+def _stride(columns: Columns, support: float) -> int:
     """Penalties in a round. Long rounds save passes over a wide matrix, but need larger working sets."""
-    return min(max(int(1 + 7 * np.sqrt(n_features) / (60 + support)), 3), 8)
+    cost = 5 if len(columns.stripes) else 7  # of a pass
+    return min(max(int(1 + cost * np.sqrt(columns.n_features) / (60 + support)), 3), 8)
 
 
 @kernel

@@ -5,15 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from biofs.base.types import Floats, Ints
-from biofs.kernels.columns import Standardised, add_column, multiply
-from biofs.kernels.enet_descent import Net, enlarged, list_nonzero
+from biofs.kernels.columns import Columns, Standardised, add_column, multiply, sparse_scratch
+from biofs.kernels.enet_descent import BATCH, Net, enlarged, list_nonzero
 from biofs.kernels.enet_folds import Fold, adjust, keep_training
 from biofs.kernels.enet_lanes import LANES, aligned_zeros, any_lane, copy, load, padded, repeat, store, total, where
 from biofs.kernels.linking import allocating_kernel, kernel
 
 _NEAR = 0.98  # a feature is worth a slot when its forecast correlation reaches this share of the penalty
 _ROOM = 32  # at most this many more newcomers in a round than there are features in the fit
-_BATCH = 48  # newcomers whose Gram rows are computed together: whole tiles for both dense and sparse columns
 
 
 class Screen(NamedTuple):
@@ -25,18 +24,23 @@ class Screen(NamedTuple):
     past_correlations: Floats  # as they were at the penalties before
     past_penalties: Floats
     features: Ints
-    scores: Floats  # scratch space
+    scores: Floats  # the rest is scratch space
+    newcomers: Ints  # two rows: the features that are to join a working set, and their slots
+    vectors: Floats
+    by_sample: Floats
 
 
 @allocating_kernel
-def empty_screen(n_folds: int, n_samples: int, n_features: int) -> Screen:
+def empty_screen(columns: Columns, n_folds: int, n_samples: int) -> Screen:
     """A screen of zeros."""
-    features = np.zeros(n_features, np.uint32)
+    n_features = columns.n_features
+    numbers, penalties = np.zeros((3, n_features + 1), np.uint32), np.zeros((2, n_folds))
     for feature in range(n_features):
-        features[feature] = feature
+        numbers[0, feature] = feature
     now, past = aligned_zeros(n_folds, n_features), aligned_zeros(n_folds, n_features)
-    scores = aligned_zeros(1, n_features)[0]
-    return Screen(aligned_zeros(n_folds, n_samples), now, np.zeros(n_folds), past, np.zeros(n_folds), features, scores)
+    known = aligned_zeros(n_folds, n_samples), now, penalties[0], past, penalties[1], numbers[0, :n_features]
+    scores, vectors = aligned_zeros(1, n_features)[0], aligned_zeros(BATCH, n_samples)
+    return Screen(*known, scores, numbers[1:], vectors, sparse_scratch(columns, n_samples))
 
 
 @kernel
@@ -59,39 +63,48 @@ def violation(net: Net, screen: Screen, f: int) -> float:
 
 
 @allocating_kernel
-def renew(net: Net, matrix: Standardised, fold: Fold, screen: Screen, f: int, ahead: float) -> Net:
-    """Ready fold `f`'s working set for the way to the penalty `ahead`. The net is replaced if it has to grow.
+def renew(nets: list[Net], matrix: Standardised, fold: Fold, screen: Screen, f: int, ahead: float) -> None:
+    """Ready fold `f`'s working set for the way to the penalty `ahead`. Its net is replaced if it has to grow."""
+    count, size = _shortlist(nets[f], screen, f, ahead)
+    if size > len(nets[f].gram):
+        nets[f] = enlarged(nets[f], padded(min(size + size // 3 + LANES, len(screen.features))))
+    _admit(nets[f], matrix, fold, screen, f, count, size)
 
-    Newcomers take the slots of idle features, but not while the penalty stands still, so that retries come to an end.
+
+@kernel
+def _shortlist(net: Net, screen: Screen, f: int, ahead: float) -> tuple[int, int]:
+    """List the newcomers. Returns their number, and the size of the working set with them.
+
+    They take the slots of idle features, but not while the penalty stands still, so that retries come to an end.
     """
     moving = ahead != screen.penalties[f]
     _forecast(screen, f, ahead)
     size, room = net.size[0], _ROOM + list_nonzero(net, net.coefficients)
-    numbers = np.zeros((2, size + room + 1), np.uint32)
-    newcomers, slots = numbers[0], numbers[1]
-    vacant = 0
+    slots, vacant = screen.newcomers[1], 0
     for slot in range(size):
         slots[vacant] = slot
         vacant += moving and net.coefficients[slot] == 0 and screen.scores[net.features[slot]] < _NEAR
         screen.scores[net.features[slot]] = 0
-    count = _best_scores(screen.scores, room, newcomers)
+    count = _best_scores(screen.scores, room, screen.newcomers[0])
     for k in range(vacant, count):
         slots[k] = size
         size += 1
-    if size > len(net.gram):
-        net = enlarged(net, padded(min(size + size // 3 + LANES, len(screen.features))))
+    return count, size
+
+
+@kernel
+def _admit(net: Net, matrix: Standardised, fold: Fold, screen: Screen, f: int, count: int, size: int) -> None:
+    newcomers, slots = screen.newcomers[0], screen.newcomers[1]
     net.size[0] = size
     for k in range(count):
         net.features[slots[k]] = newcomers[k]
     for slot in range(size):  # this also clears the rounding that the net's own correlations have gathered
         net.correlations[slot] = screen.correlations[f, net.features[slot]]
-    for first in range(0, count, _BATCH):
-        batch = slots[first : min(count, first + _BATCH)]
-        vectors, rows = aligned_zeros(len(batch), len(fold.train)), aligned_zeros(len(batch), size)
-        _expand(net, matrix, fold, batch, vectors)
-        multiply(matrix, net.features[:size], vectors, rows)
-        _insert_rows(net, batch, rows)
-    return net
+    for first in range(0, count, BATCH):
+        batch = slots[first : min(count, first + BATCH)]
+        _expand(net, matrix, fold, batch, screen.vectors)
+        multiply(matrix, net.features[:size], screen.vectors[: len(batch)], net.new_rows, screen.by_sample)
+        _insert_rows(net, batch)
 
 
 @kernel
@@ -137,15 +150,18 @@ def _best_scores(scores: Floats, room: int, best: Ints) -> int:
 def _expand(net: Net, matrix: Standardised, fold: Fold, slots: Ints, vectors: Floats) -> None:
     """Write out the features in `slots` so that their products with any feature are entries of the Gram matrix."""
     for k in range(len(slots)):
+        for i in range(0, vectors.shape[1], LANES):
+            store(vectors, (k, i), 0)
         add_column(matrix, net.features[slots[k]], np.float32(1), vectors[k])
         adjust(fold, vectors[k])
         keep_training(fold, vectors[k])
 
 
 @kernel
-def _insert_rows(net: Net, slots: Ints, rows: Floats) -> None:
+def _insert_rows(net: Net, slots: Ints) -> None:
+    rows = net.new_rows
     for k in range(len(slots)):
-        copy(rows[k], net.gram[slots[k]])
+        copy(rows[k][: net.size[0]], net.gram[slots[k]])
     for other in range(net.size[0]):
         for k in range(len(slots)):
             net.gram[other, slots[k]] = rows[k, other]

@@ -1,7 +1,7 @@
 """How often each feature is in the elastic net, at each of some penalties, over subsets of the rows."""
 
 from biofs.base.types import Array, Floats, Ints
-from biofs.kernels.columns import Columns, Standardised, multiply, standardise
+from biofs.kernels.columns import Columns, Standardised, multiply_all, standardise
 from biofs.kernels.enet_descent import descend, empty_net, extrapolate, list_nonzero, rewind
 from biofs.kernels.enet_folds import make_fold
 from biofs.kernels.enet_lanes import LANES, copy
@@ -26,17 +26,18 @@ def count_supports(task: Task, covariates: Floats, subsets: Floats, grid: Floats
     """
     folds = [make_fold(weights, weights, covariates) for weights in subsets]
     nets = [empty_net(4 * LANES) for _ in range(len(folds))]
-    screen = empty_screen(len(folds), len(task.target), task.matrix.columns.n_features)
+    screen = empty_screen(task.matrix.columns, len(folds), len(task.target))
     for f in range(len(folds)):
         find_residual(nets[f], task, folds[f], screen.residuals[f])
-    multiply(task.matrix, screen.features, screen.residuals, screen.correlations)
+    multiply_all(task.matrix, screen.features, screen.residuals, screen.correlations)
     screen.penalties[:] = grid[0]
     start, repeating = 0, False
     while start < len(grid):
         end, support = min(start + _STRIDE, len(grid)), 0
         counts[start:end] = 0
         for f in range(len(folds)):
-            net = nets[f] = renew(nets[f], task.matrix, folds[f], screen, f, grid[end - 1])
+            renew(nets, task.matrix, folds[f], screen, f, grid[end - 1])
+            net = nets[f]
             if repeating:
                 rewind(net)
             copy(net.coefficients, net.verified)
@@ -46,7 +47,7 @@ def count_supports(task: Task, covariates: Floats, subsets: Floats, grid: Floats
                 for slot in net.slots[: list_nonzero(net, net.coefficients)]:
                     counts[k, net.features[slot]] += 1
             support += find_residual(net, task, folds[f], screen.residuals[f])[1]
-        multiply(task.matrix, screen.features, screen.residuals, screen.correlations)
+        multiply_all(task.matrix, screen.features, screen.residuals, screen.correlations)
         repeating = False
         for f in range(len(folds)):
             repeating |= violation(nets[f], screen, f) > _MISSED

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from biofs.base.types import Floats, Ints
-from biofs.kernels.columns import Columns, Standardised, add_column, multiply, standardise
+from biofs.kernels.columns import Columns, Standardised, add_column, multiply_all, standardise
 from biofs.kernels.enet_folds import Fold, keep_training, make_fold
 from biofs.kernels.enet_lanes import LANES, aligned_zeros, any_lane, copy, load
 from biofs.kernels.linking import allocating_kernel, entry_kernel, kernel
@@ -70,7 +70,7 @@ def _paths(
             if best >= 0:
                 _add(matrix, search, best, step, penalty, weighted[each])
         if step + 1 < steps:
-            multiply(matrix, features, weighted, shared)
+            multiply_all(matrix, features, weighted, shared)
             for each, search in enumerate(searches):
                 if order[each, step] >= 0:
                     _update(search, order[each, step], shared[each])
@@ -90,7 +90,7 @@ def _begin(
             copy(fold.basis[1 + row - len(targets)], vectors[row])
         keep_training(fold, vectors[row])
     products, table = aligned_zeros(len(vectors), count), aligned_zeros(2, count)
-    multiply(matrix, features, vectors, products)
+    multiply_all(matrix, features, vectors, products)
     own = standardise(matrix.columns, rows_of(train), train).factor
     for feature in range(count):
         table[1, feature] = 1 + penalty

@@ -56,7 +56,7 @@ def rows_of(weights: Floats) -> Ints:
 def _read(columns: Columns, feature: int, rows: Ints, fold: Fold, values: Floats) -> None:
     """One feature, held within its training range as a panel's model holds it, and then as a unit residual."""
     dense, starts = columns.dense[feature : feature + 1], columns.starts[feature : feature + 2]
-    alone = Columns(dense, starts, columns.samples, columns.values, columns.is_dense, 1)
+    alone = Columns(dense, columns.stripes[:0], starts, columns.samples, columns.values, columns.is_dense, 1)
     for i in range(len(values)):
         values[i] = 0
     add_column(standardise(alone, rows, fold.train), 0, np.float32(1), values)

@@ -204,6 +204,7 @@ def test_stackfeat_finds_the_same_either_way(ways):
         bf.StackFeat(n_iter=3, n_jobs=1).fit(form(X), y).history_[-1] for form in (np.asarray, sparse.csr_array)
     )
     assert ways == ["grams"] * 30 + ["samples"] * 30
-    np.testing.assert_allclose(*(run.total.on(np.arange(40))[0] / 30 for run in (shared, plain)), atol=0.02)
+    weights = (np.bincount(run.total.features, run.total.weights[0], 40) / 30 for run in (shared, plain))
+    np.testing.assert_allclose(*weights, atol=0.02)
     assert shared.total.per_fold.mean() == pytest.approx(plain.total.per_fold.mean(), rel=0.05)
     np.testing.assert_allclose(shared.curve.scores[:15], plain.curve.scores[:15], atol=0.01)

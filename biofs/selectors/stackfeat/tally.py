@@ -33,19 +33,11 @@ class Votes:
         counts, positives = chosen.sum(axis=1, dtype=float), (coefficients > 0).sum(axis=1, dtype=float)
         return cls(features, coefficients.sum(axis=1), counts, positives, chosen.sum(axis=2))
 
-    def on(self, features: Ints) -> Floats:
-        """Weights, counts and positives for these columns, stacked."""
-        sums = np.zeros((3, len(self.weights), len(features)))
-        if len(self.features):
-            position = np.minimum(self.features.searchsorted(features), len(self.features) - 1)
-            known = self.features[position] == features
-            for into, source in zip(sums, (self.weights, self.counts, self.positives), strict=True):
-                into[:, known] = source[:, position[known]]
-        return sums
-
     def __add__(self, other: Self) -> Self:
         features = np.union1d(self.features, other.features)
-        weights, counts, positives = self.on(features) + other.on(features)
+        weights, counts, positives = sums = np.zeros((3, len(self.weights), len(features)))
+        for each in (self, other):
+            sums[:, :, features.searchsorted(each.features)] += each.weights, each.counts, each.positives
         return type(self)(features, weights, counts, positives, np.hstack([self.per_fold, other.per_fold]))
 
 
@@ -65,7 +57,9 @@ class Ranking:
 
     @staticmethod
     def _ranks(order: Ints, counts: Floats) -> Ints:
-        return np.where(counts > 0, order.argsort(), NEVER)
+        ranks = np.empty_like(order)
+        np.put_along_axis(ranks, order, np.arange(order.shape[-1]), axis=-1)
+        return np.where(counts > 0, ranks, NEVER)
 
     def smallest_m(self, size: int) -> Ints:
         """The smallest m, the same for each target, whose intersections hold `size` features, or all that there are."""
@@ -118,8 +112,20 @@ def resampled_panels(
     history: Sequence[Votes], features: Ints, fraction: float, size: int | None, draws: Floats
 ) -> Bools:
     """Which of `features` are in the panel when the iterations are weighted by each row of `draws`."""
-    sums = np.tensordot(draws, np.stack([votes.on(features)[:2] for votes in history]), axes=1)
-    ranking = Ranking(sums[:, 0], sums[:, 1])
-    per_fold = draws @ np.stack([votes.per_fold.mean(axis=1) for votes in history]) / draws.sum(axis=1, keepdims=True)
-    m = ranking.smallest_m(size) if size else dynamic_m(per_fold, fraction)
-    return ranking.places(ranking.intersection(m), size) < NEVER
+    ranking = Ranking(*(np.tensordot(draws, each, axes=1) for each in _stacked(history, features)))
+    if size:
+        return ranking.places(ranking.intersection(ranking.smallest_m(size)), size) < NEVER
+    per_fold = draws @ np.mean([votes.per_fold for votes in history], axis=2) / draws.sum(axis=1, keepdims=True)
+    return np.asarray(ranking.intersection(dynamic_m(per_fold, fraction)).any(axis=-2))
+
+
+def _stacked(history: Sequence[Votes], features: Ints) -> Floats:
+    """The weights and the counts of these ascending columns, each iterations x targets x features."""
+    chosen = np.concatenate([votes.features for votes in history])
+    iteration = np.repeat(np.arange(len(history)), [len(votes.features) for votes in history])
+    found = np.array([np.hstack([votes.weights for votes in history]), np.hstack([votes.counts for votes in history])])
+    position = features.searchsorted(chosen)
+    known = np.append(features, -1)[position] == chosen
+    sums = np.zeros((2, len(history), found.shape[1], len(features)))
+    sums.swapaxes(1, 2)[:, :, iteration[known], position[known]] = found[:, :, known]
+    return sums
