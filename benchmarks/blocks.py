@@ -83,12 +83,12 @@ def noise(runs: int = 20) -> None:
 
 
 def speed() -> None:
-    """Selection and evaluation, against the same values as one matrix. CPU time; for forward, the best of three."""
+    """Selection and evaluation, against the same values as one matrix. CPU time, the best of three."""
     sets = {name: assay_sets()[name] for name in ("ssi", "tcga_breast_lum")} | {"50 + 20,000": narrow_and_wide(0, 1.2)}
     for method in ("forward", "stackfeat"):
         for name, blocks in sets.items():
             seconds: dict[str | None, float] = {}
-            for option in ("auto", None) * (1 + 2 * (method == "forward")):
+            for option in ("auto", None) * 3:
                 adata, started = bf.pp.stack(blocks), time.process_time()
                 score(adata, method, blocks=option)
                 seconds[option] = min(seconds.get(option, np.inf), time.process_time() - started)

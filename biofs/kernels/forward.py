@@ -22,6 +22,7 @@ class _Search(NamedTuple):
     """One training set's progress. Features and targets are adjusted for the covariates, and of unit variance."""
 
     fold: Fold
+    matrix: Standardised  # with this set's medians, on the whole matrix's scale
     scale: Floats  # from the whole matrix's standardisation to this set's; 0 for a feature that cannot be chosen
     products: Floats  # targets x features, with the present residuals
     lengths: Floats  # each feature's penalised variance, less what the chosen ones account for
@@ -37,13 +38,9 @@ def forward_paths(
     column per sample, and the last two are padded. Each row of `train` holds weights that sum to 1, and its last row
     covers all the others. The penalty is in units of a feature's variance. The targets take turns.
     """
-    # Each set fills missing values with its own medians, and so cannot share its passes.
-    has_gaps = np.isnan(columns.dense.min(initial=0) + columns.values.min(initial=0))
+    has_gaps = bool(np.isnan(columns.dense.min(initial=0) + columns.values.min(initial=0)))
     order, gains = np.full((len(train), steps), -1), np.zeros((len(train), steps))
-    for part in [slice(each, each + 1) for each in range(len(train))] if has_gaps else [slice(None)]:
-        _paths(
-            columns, np.arange(columns.n_features), covariates, targets, train[part], penalty, order[part], gains[part]
-        )
+    _paths(columns, np.arange(columns.n_features), has_gaps, covariates, targets, train, penalty, order, gains)
     return order, gains
 
 
@@ -51,6 +48,7 @@ def forward_paths(
 def _paths(
     columns: Columns,
     features: Ints,
+    has_gaps: bool,
     covariates: Floats,
     targets: Floats,
     train: Floats,
@@ -63,24 +61,48 @@ def _paths(
         _begin(matrix, features, covariates, targets, train[each], penalty, steps) for each in range(len(train))
     ]
     weighted, shared = aligned_zeros(len(train), train.shape[1]), aligned_zeros(len(train), len(features))
+    raised, if_raised = _with_raised_gaps(matrix), aligned_zeros(len(train) * has_gaps, len(features))
     for step in range(steps):
         for each, search in enumerate(searches):
             best, gains[each, step] = _best(search, step % len(targets))
             order[each, step] = best
             if best >= 0:
-                _add(matrix, search, best, step, penalty, weighted[each])
+                _add(search, best, step, penalty, weighted[each])
         if step + 1 < steps:
             multiply_all(matrix, features, weighted, shared)
+            if has_gaps:
+                multiply_all(raised, features, weighted, if_raised)
+                for each, search in enumerate(searches):
+                    _refill(matrix, search.matrix.fill, if_raised[each], shared[each])
             for each, search in enumerate(searches):
                 if order[each, step] >= 0:
                     _update(search, order[each, step], shared[each])
 
 
 @allocating_kernel
+def _with_raised_gaps(matrix: Standardised) -> Standardised:
+    """Each missing value one standard deviation higher."""
+    fill = aligned_zeros(1, matrix.columns.n_features)[0]
+    for feature in range(len(fill)):
+        fill[feature] = matrix.fill[feature] + (1 / matrix.factor[feature] if matrix.factor[feature] > 0 else 0)
+    return Standardised(matrix.columns, fill, matrix.centre, matrix.factor)
+
+
+@kernel
+def _refill(matrix: Standardised, fill: Floats, if_raised: Floats, products: Floats) -> None:
+    """A product is linear in what fills the gaps, so two passes give it for each set's own medians."""
+    for feature in range(len(products)):
+        rise = (fill[feature] - matrix.fill[feature]) * matrix.factor[feature]
+        products[feature] += rise * (if_raised[feature] - products[feature])
+
+
+@allocating_kernel
 def _begin(
-    matrix: Standardised, features: Ints, covariates: Floats, targets: Floats, train: Floats, penalty: float, steps: int
+    whole: Standardised, features: Ints, covariates: Floats, targets: Floats, train: Floats, penalty: float, steps: int
 ) -> _Search:
-    fold, count = make_fold(train, train, covariates), matrix.columns.n_features
+    fold, count = make_fold(train, train, covariates), whole.columns.n_features
+    own = standardise(whole.columns, rows_of(train), train)
+    matrix = Standardised(whole.columns, own.fill, whole.centre, whole.factor)
     vectors = aligned_zeros(len(targets) + len(fold.basis) - 1, len(train))
     for row in range(len(vectors)):
         if row < len(targets):
@@ -91,18 +113,17 @@ def _begin(
         keep_training(fold, vectors[row])
     products, table = aligned_zeros(len(vectors), count), aligned_zeros(2, count)
     multiply_all(matrix, features, vectors, products)
-    own = standardise(matrix.columns, rows_of(train), train).factor
     for feature in range(count):
         table[1, feature] = 1 + penalty
-        if own[feature] > 0 and matrix.factor[feature] > 0:
-            spread = matrix.factor[feature] / own[feature]
+        if own.factor[feature] > 0 and matrix.factor[feature] > 0:
+            spread = matrix.factor[feature] / own.factor[feature]
             left = variance = spread * spread
             for row in range(len(targets), len(vectors)):
                 left -= products[row, feature] * products[row, feature]
             table[0, feature] = 1 / np.sqrt(left) if left > _EXPLAINED * variance else 0
         for row in range(len(targets)):
             products[row, feature] *= table[0, feature]
-    return _Search(fold, table[0], products[: len(targets)], table[1], aligned_zeros(steps, len(train)))
+    return _Search(fold, matrix, table[0], products[: len(targets)], table[1], aligned_zeros(steps, len(train)))
 
 
 @kernel
@@ -121,11 +142,11 @@ def _best(search: _Search, target: int) -> tuple[int, float]:
 
 
 @kernel
-def _add(matrix: Standardised, search: _Search, feature: int, step: int, penalty: float, weighted: Floats) -> None:
+def _add(search: _Search, feature: int, step: int, penalty: float, weighted: Floats) -> None:
     """Make the feature's direction, and put it in `weighted`, ready to be multiplied."""
     for i in range(len(weighted)):
         weighted[i] = 0
-    add_column(matrix, feature, np.float32(1), weighted)
+    add_column(search.matrix, feature, np.float32(1), weighted)
     to_unit_residual(search.fold, weighted)
     orthogonalise(search.fold, weighted, search.directions, step, penalty)
     copy(search.directions[step], weighted)

@@ -70,6 +70,18 @@ def test_every_fold_and_the_curve_equal_a_literal_version(store, gap):
     np.testing.assert_allclose(fitted.tables()["size_curve"]["correlation"], expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_each_fold_fills_many_gaps_with_its_own_medians(store):
+    X, y, _ = planted(0, 60)
+    X[:, 1::2] += X[:, ::2]
+    X[np.random.default_rng(0).random(X.shape) < 0.8] = np.nan
+    for test, ranking in bf.Forward().fit(store(X), y).fold_rankings_:
+        train = np.setdiff1d(np.arange(len(y)), test)
+        filled = np.where(np.isnan(X), np.nanmedian(X[train], axis=0), X)
+        rankings = {tuple(rows): each for rows, each in bf.Forward().fit(filled, y).fold_rankings_}
+        assert ranking.tolist() == rankings[tuple(test)].tolist()
+
+
 def test_planted_markers_are_found_and_little_else():
     found = []
     for seed in range(40):
