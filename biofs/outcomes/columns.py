@@ -13,7 +13,9 @@ from biofs.base.types import Floats
 from biofs.base.vocabulary import BLANKS, UNKNOWNS
 
 MOST_CODES = 10  # so few whole numbers may be class codes as well as measurements
-CONTROL_WORDS = re.compile(r"\b(controls?|ctrl|ctl|hc|normal|healthy|unaffected|wt|wild[ -]?type|mock|sham)\b")
+CONTROL_WORDS = re.compile(
+    r"\b(controls?|ctrl|ctl|hc|normal|healthy|unaffected|neurotypical|typically|wt|wild[ -]?type|mock|sham)\b"
+)
 # Weaker evidence, since "untreated RA", "non-small cell" and "triple negative" name diseases.
 BASELINE_WORDS = re.compile(
     r"\b(pre(?![ -](eclamp|diabet|term|cancer|malig))|before|baseline|untreated|uninfected|unstimulated|benign|vehicle|"

@@ -30,6 +30,8 @@ def parse(values, **options):
         ("ER-", "ER+"),
         ("control", "pre-eclampsia"),
         ("healthy", "untreated RA"),
+        ("Neurotypical", "Autistic"),
+        ("typically developing", "ASD"),
         (0, 1),
         (False, True),
     ],
