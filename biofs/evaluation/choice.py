@@ -84,7 +84,7 @@ class Choice:
 
     def completed(self, chosen: Ints) -> Ints:
         """The included markers, then these of the selector's columns."""
-        return np.r_[self.included, self._own(chosen)]  # type: ignore[no-any-return]
+        return np.concatenate([self.included, self._own(chosen)])
 
     def _own(self, chosen: Ints) -> Ints:
         columns = self._columns[np.asarray(chosen, dtype=np.intp)]
@@ -97,7 +97,7 @@ class Choice:
             chosen = balance.within_budget(offered, chosen, self.scope.budget_left(), left)
         elif balance and not self.selector.bounds_errors:
             chosen = balance.with_claims(chosen, offered, left)
-        return np.r_[self.included, chosen]  # type: ignore[no-any-return]
+        return np.concatenate([self.included, chosen])
 
     def panel_of(self, size: int) -> Ints | None:
         """The panel that this fit would offer at another size, if it can fill one. A budget allows no other."""
@@ -111,9 +111,10 @@ class Choice:
         yield from self.selector.shortfall(len(self.panel), self.wanted)
         for name, members in self.scope.blocks.items():
             if self._balance and (count := self._balance.admitted[members].sum()) < 0.5 * self._open[members].sum():
+                offered = f"only its {count:,} strongest" if count else "none, since none is stronger than such luck"
                 yield (
                     f"The block {name!r} is far wider than another, so its luckiest features would crowd that one "
-                    f"out. It offered only its {count:,} strongest."
+                    f"out. It offered {offered}."
                 )
 
     def inner_panels(self, size: int) -> list[tuple[Ints, Ints]]:

@@ -141,6 +141,7 @@ def test_family_on_two_platforms(local):
     with pytest.raises(ChoiceNeeded, match="'GPL1', 'GPL2'"):
         local(text)
     assert local(text, platform="gpl2").to_df().to_dict() == {"x": {"GSM3": 9}}
+    assert [set(local(text, platform=each).var["platform"]) for each in ("GPL1", "GPL2")] == [{"GPL1"}, {"GPL2"}]
 
 
 def test_gene_assignment():

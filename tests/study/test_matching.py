@@ -54,3 +54,10 @@ def test_a_column_without_symbols_is_no_column():
 def test_a_source_finds_itself_in_any_order(ids, random):
     wanted = random.sample(ids, len(ids))
     assert [ids[at] for at in match_features(var(ids), wanted).positions] == wanted
+
+
+@pytest.mark.parametrize(("platform", "position"), [("GPL887", 1), (None, 1), ("GPL1708", -1)])
+def test_a_bare_number_is_an_id_unless_it_is_another_platforms(platform, position):
+    """Counts that are named by Entrez ids have no platform. A stacked block repeats its ids as symbols."""
+    features = var(["2099", "7157"], ["2099", "7157"]).assign(**{"platform": platform} if platform else {})
+    assert match_features(features, ["7157"], ["7157"], platform="GPL887").positions.tolist() == [position]
