@@ -63,10 +63,12 @@ class Scope:
         """The open features that repeat an included or an earlier one in these samples, up to sign and scale."""
         if self.duplicates:
             return _nothing()
-        features = np.r_[self.included, np.flatnonzero(self.open(len(columns.varies)))]
+        features = np.concatenate([self.included, np.flatnonzero(self.open(len(columns.varies)))])
         features = features[columns.varies[features]]
         probes = columns.against(stream(0).normal(size=(columns.n_samples, PROBES)))[features]
         marks = np.abs(probes).round(PROBE_DECIMALS)
+        if np.diff(np.sort(marks[:, 0])).all():
+            return _nothing()
         tied = np.flatnonzero(pd.Index(marks[:, 0]).duplicated(keep=False))
         order = tied[np.lexsort(marks[tied].T)]
         repeats = order[1:][(marks[order[1:]] == marks[order[:-1]]).all(axis=1)]

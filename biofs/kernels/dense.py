@@ -52,6 +52,13 @@ def medians(values: Floats) -> Floats:
     return np.where(known > 0, (ordered[(known - 1) // 2, columns] + ordered[known // 2, columns]) / 2, 0.0)
 
 
+def quantile(values: Floats, share: float) -> Floats:
+    """Along the last axis of values without gaps. `np.quantile` takes several times as long as this sort."""
+    ordered, (below, part) = np.sort(values), divmod((values.shape[-1] - 1) * share, 1)
+    low, high = ordered[..., int(below)], ordered[..., int(below) + (part > 0)]
+    return np.asarray(low + part * (high - low))
+
+
 @dataclass(frozen=True)
 class Scaling:
     """Median fill, then standardisation. A constant or wholly missing column becomes 0."""
@@ -128,7 +135,11 @@ def tally(X: Matrix, axis: int, least: float | None = None) -> tuple[Floats, Flo
     """Along an axis: the sum of the known values, how many are missing, and how many are non-zero or reach `least`."""
     found = np.zeros((3, X.shape[1 - axis]))
     for rows in row_blocks(X):
-        filled, gaps = without_gaps(X[rows])
-        detected = filled != 0 if least is None else filled >= least
-        found[:, rows if axis else slice(None)] += [each.sum(axis=axis) for each in (filled, gaps, detected)]
+        block, into = X[rows], found[:, rows if axis else slice(None)]
+        if sparse.issparse(block) or np.isnan(totals := block.sum(axis=axis, dtype=np.float64)).any():
+            block, gaps = without_gaps(block)
+            totals = block.sum(axis=axis)
+            into[1] += gaps.sum(axis=axis)
+        into[0] += totals
+        into[2] += (block != 0 if least is None else block >= np.float64(least)).sum(axis=axis, dtype=np.int32)
     return found[0], found[1], found[2]

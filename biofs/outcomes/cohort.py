@@ -61,7 +61,7 @@ class Cohort:
     def people(self) -> dict[str, int]:
         """How many independent people each of the outcome's required sets holds."""
         return {
-            name: int(members.sum()) if self.groups is None else len(np.unique(self.groups[members]))
+            name: int(np.count_nonzero(members)) if self.groups is None else len(np.unique(self.groups[members]))
             for name, members in self.outcome.required_sets(self.batch).items()
         }
 
@@ -105,7 +105,7 @@ class Cohort:
         dealt = np.empty(len(order), dtype=np.intp)
         dealt[order] = np.arange(len(order)) % count
         fold = dealt[person]
-        return [((fold != each).nonzero()[0], (fold == each).nonzero()[0]) for each in range(count)]
+        return [((~tested).nonzero()[0], tested.nonzero()[0]) for tested in fold == np.arange(count)[:, None]]
 
 
 def group_codes(ids: ArrayLike) -> Ints:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from biofs.base.types import Bools, Floats, Ints, Matrix
-from biofs.kernels.dense import blocks, dense_columns, medians
+from biofs.kernels.dense import blocks, dense_columns, medians, quantile
 from biofs.scales.responses import Features, drifts, movable
 
 MOST_REFERENCES, MOST_CANDIDATES, STRATA = 100, 2000, 10
@@ -68,7 +68,7 @@ class Level:
         spreads = _spreads(rough.apply(some, candidates, some), centres)
         # The noisiest are likely markers. To take just the steadiest would favour those that respond least.
         strata = [each for each in np.array_split(np.arange(len(candidates)), STRATA) if len(each)]
-        calm = np.concatenate([each[spreads[each] <= np.quantile(spreads[each], 0.9)] for each in strata])
+        calm = np.concatenate([each[spreads[each] <= quantile(spreads[each], 0.9)] for each in strata])
         chosen = _evenly(calm, MOST_REFERENCES)
         fitted = self._with(candidates[chosen], centres[chosen], spreads[chosen], terms)
         return fitted._tightened(X, features, drift) if self.strict and drift.shape[1] > 1 else fitted
@@ -103,9 +103,8 @@ class Level:
             return np.zeros((len(values), n_terms))
         departures = values - self.centres
         middle = medians(departures.T)[:, None]
-        usual = np.quantile(np.nan_to_num(np.abs(departures - middle)), 0.9, axis=1, keepdims=True)
-        reach = usual + WILD * self.spreads
-        departures = np.nan_to_num(departures.clip(middle - reach, middle + reach))
+        reach = quantile(np.fmax(np.abs(departures - middle), 0), 0.9)[:, None] + WILD * self.spreads
+        departures = np.where(np.isnan(values), 0, departures.clip(middle - reach, middle + reach))
         design = self.responses / self.spreads[:, None]
         products = (design[:, :, None] * design[:, None, :]).reshape(len(design), -1)
         normal = (movable(values) @ products).reshape(-1, n_terms, n_terms)

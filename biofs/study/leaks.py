@@ -128,9 +128,12 @@ def _fills(table: Floats) -> Floats:
     """For each column, the only value that is repeated, if it is the column's mean or median; otherwise NaN."""
     ranked, fills = np.sort(table, axis=0), np.full(table.shape[1], np.nan)
     repeats = (ranked[1:] == ranked[:-1]).sum(axis=0)
+    columns = np.flatnonzero((ranked[2:] == ranked[:-2]).any(axis=0))
+    ranked, repeats = ranked[:, columns], repeats[columns]
     for centre in (np.median(ranked, axis=0), ranked.mean(axis=0)):
         nearest = np.take_along_axis(ranked, np.abs(ranked - centre).argmin(axis=0)[None], axis=0)[0]
         count, is_inside = (ranked == nearest).sum(axis=0), (ranked[0] < nearest) & (nearest < ranked[-1])
         is_alone = (count >= 3) & (repeats - count < (len(table) - count) / 20 - 0.5)
-        fills = np.where(is_alone & is_inside & (np.abs(nearest - centre) < ranked.std(axis=0) / 100), nearest, fills)
+        is_fill = is_alone & is_inside & (np.abs(nearest - centre) < ranked.std(axis=0) / 100)
+        fills[columns[is_fill]] = nearest[is_fill]
     return fills

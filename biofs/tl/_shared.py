@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from inspect import signature
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
@@ -110,13 +111,12 @@ def announce(notes: Iterable[str]) -> None:
 def named(tables: Mapping[str, pd.DataFrame], study: Study) -> dict[str, pd.DataFrame]:
     """Tables with names for positions, so that they outlast subsetting and reordering."""
     names = {"feature": study.features, "sample": study.obs.index}
+
+    def coded(column: pd.Series) -> pd.Categorical:
+        used, codes = np.unique(column.to_numpy(dtype=int), return_inverse=True)
+        return pd.Categorical.from_codes(codes, pd.Index(names[str(column.name)].take(used), dtype=object))
+
     return {
-        title: table.reset_index(drop=True).assign(
-            **{
-                column: pd.Categorical(pd.Index(names[column].take(table[column].to_numpy(dtype=int)), dtype=object))
-                for column in names
-                if column in table
-            }
-        )
+        title: table.reset_index(drop=True).assign(**{name: coded(table[name]) for name in names if name in table})
         for title, table in tables.items()
     }
