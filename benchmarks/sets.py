@@ -29,7 +29,7 @@ def _folder() -> Path:
 
 
 def set_file(name: str) -> Path:
-    return next((_folder() / "sets").glob(f"{name}*.h5ad"))
+    return next(_folder().rglob(f"{name}*.h5ad"))
 
 
 def benchmark_set(name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:

@@ -48,6 +48,7 @@ class Choice:
             selector.set_params(n_markers=self._places_left(self.wanted))
         self._open = scope.open(X.shape[1])
         self._open[scope.copies(columns := Correlations(X))] = False
+        self.varies = columns.varies
         # Dropped genes are constant, and often most of the matrix. A user's selector may count them in a percentile.
         self._worth_handing = columns.varies | (selector.method not in HOMES)
         if len(self.included):  # like covariates, so that the others are chosen for what they add

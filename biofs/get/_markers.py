@@ -9,6 +9,7 @@ from biofs.base.options import whole
 from biofs.get._record import feature_blocks, readable, symbols, table_of, with_symbols
 from biofs.record.store import read_run
 from biofs.record.types import Run
+from biofs.study.scale import LEFT_OUT
 from biofs.tl._associations import MARKER_FIGURES
 
 
@@ -145,6 +146,8 @@ def explanation(adata: AnnData, feature: str, key: str | None = None) -> tuple[s
         reason = f"{record.label} chose it, but its place went to another block"
     elif feature in record.settings.set_aside:
         reason = "it was set aside as a clinical column; features= (--features) makes it a feature"
+    elif "left_out" in record.tables and (record.tables["left_out"]["feature"] == feature).any():
+        reason = LEFT_OUT
     return f"{'In' if selected else 'Not in'} the panel", f"{reason}."
 
 

@@ -126,9 +126,9 @@ class Inputs:
 
 def marker_fault(X: Matrix, transform: Transform, terms: list[Term]) -> str:
     """`X` holds the markers first, as given, and then what else the transform needs."""
-    if not terms:
+    columns = np.flatnonzero([term.low < term.high for term in terms])  # a constant has no say in the score
+    if not (terms := [terms[at] for at in columns]):
         return ""
-    columns = np.arange(len(terms))
 
     def inputs(given: Matrix) -> Inputs:
         return Inputs.of(dense_columns(transform.apply(given, columns), slice(None)), terms)

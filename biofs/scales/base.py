@@ -44,13 +44,19 @@ class Transform:
         if self.gaps:
             fitted = replace(fitted, gaps=self.gaps.fit(fitted.apply(X)))
         if self.level:
-            fitted = replace(fitted, level=self.level.fit(fitted.apply(X)))
+            fitted = replace(fitted, level=self.level.fit(values := fitted.apply(X), fitted.fills(values)))
         return fitted
 
     def apply(self, X: Matrix, columns: Ints | None = None) -> Matrix:
         """The transformed matrix, or some of its columns. `X` is never changed, and may be what is returned."""
         values = self._filled(X, columns)
         return self.level.apply(values, columns, self._filled(X, self.level.references)) if self.level else values
+
+    def fills(self, values: Matrix, columns: Ints | None = None) -> Floats:
+        """What the non-detects among these transformed values were given; NaN for a feature that has none."""
+        if self.gaps is None or self.gaps.floors is None:
+            return np.full(values.shape[1], np.nan)
+        return (self.gaps.floors if columns is None else self.gaps.floors[columns]).astype(values.dtype)
 
     def _filled(self, X: Matrix, columns: Ints | None) -> Matrix:
         values = self.rescaled(X, columns)

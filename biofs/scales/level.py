@@ -12,7 +12,8 @@ from scipy import sparse
 
 from biofs.base.types import Bools, Floats, Ints, Matrix
 from biofs.kernels.dense import blocks, dense_columns, medians, quantile
-from biofs.scales.responses import Features, drifts, movable
+from biofs.scales.limits import DetectionLimit
+from biofs.scales.responses import GAPPY, Features, drifts, evenly, movable
 
 MOST_REFERENCES, MOST_CANDIDATES, STRATA = 100, 2000, 10
 MOST_SAMPLES = 2000
@@ -42,23 +43,22 @@ class Level:
     profiles: Floats = field(default_factory=_nothing)  # features x terms: what each amount takes from a feature
     dropped: Bools | None = None  # these become 0, so that they are never chosen
 
-    def fit(self, X: Matrix) -> Self:
-        features = Features.of(X)
+    def fit(self, X: Matrix, fills: Floats) -> Self:
+        """`fills` are what each feature's non-detects were given, or NaN."""
+        features = Features.of(X, fills)
         if count := len(self.references):
             centres, profiles = features.mean[self.references], np.ones((X.shape[1], 1))
             profiles[~features.varies] = 0
             return replace(
                 self, centres=centres, spreads=np.ones(count), responses=np.ones((count, 1)), profiles=profiles
             )
-        usable = np.flatnonzero(features.varies & (features.undetected <= 0.9))
-        if not len(usable):
+        candidates = features.evenly(min(MOST_CANDIDATES, max(2 * MOST_REFERENCES, MOST_VALUES // X.shape[0])))
+        if not len(candidates):
             return replace(self, profiles=np.zeros((X.shape[1], 1)))
-        ordered = usable[np.lexsort((features.mean[usable], -features.undetected[usable].round(1)))]
-        candidates = _evenly(ordered, min(MOST_CANDIDATES, max(2 * MOST_REFERENCES, MOST_VALUES // X.shape[0])))
         values, centres = dense_columns(X, candidates), features.mean[candidates]
-        drift = drifts(values)
-        terms = features.terms(X, drift)
-        if drift.shape[1] == 1 and np.ptp(np.quantile(centres, [0.25, 0.75])) < np.median(features.spread[usable]) / 2:
+        drift = drifts(values, undetected := values == features.floor[candidates])
+        terms, usual_spread = features.terms(X, drift), np.median(features.spread[features.typical])
+        if drift.shape[1] == 1 and np.ptp(np.quantile(centres, [0.25, 0.75])) < usual_spread / 2:
             terms = terms[:, :1]  # where the means are all alike, those that stand apart are markers
         elif drift.shape[1] == 1 and self.strict:
             terms = np.column_stack([terms, features.mean * features.varies])  # the samples' range may differ too
@@ -66,12 +66,18 @@ class Level:
         some = values[:: -(-len(values) // MOST_SAMPLES)]  # enough to tell which features are calm
         rough = self._with(candidates, centres, _spreads(some, centres), terms)
         spreads = _spreads(rough.apply(some, candidates, some), centres)
-        # The noisiest are likely markers. To take just the steadiest would favour those that respond least.
-        strata = [each for each in np.array_split(np.arange(len(candidates)), STRATA) if len(each)]
-        calm = np.concatenate([each[spreads[each] <= quantile(spreads[each], 0.9)] for each in strata])
-        chosen = _evenly(calm, MOST_REFERENCES)
+        is_faint = np.zeros(X.shape[1], dtype=bool)
+        if self.strict:  # what only some samples could detect tells them apart, however it is corrected
+            is_faint = features.faint(X, DetectionLimit.of(values, undetected))
+        eligible = np.flatnonzero(~is_faint[candidates])
+        if is_faint.any():  # the few gappy features that are left would each decide a whole term
+            missed = features.undetected[candidates[eligible]]
+            eligible = eligible[missed <= np.maximum(GAPPY, np.median(missed))]
+        chosen = _calm(eligible, spreads)
         fitted = self._with(candidates[chosen], centres[chosen], spreads[chosen], terms)
-        return fitted._tightened(X, features, drift) if self.strict and drift.shape[1] > 1 else fitted
+        if self.strict and drift.shape[1] > 1:
+            return fitted._tightened(X, features, drift, is_faint)
+        return replace(fitted, dropped=is_faint)
 
     def _with(self, references: Ints, centres: Floats, spreads: Floats, terms: Floats) -> Self:
         """With the terms made orthonormal over the references, less those that they cannot tell apart."""
@@ -84,17 +90,16 @@ class Level:
         learnt = {"centres": centres, "spreads": spreads, "responses": profiles[references], "profiles": profiles}
         return replace(self, references=references, **learnt)
 
-    def _tightened(self, X: Matrix, features: Features, drift: Floats) -> Self:
+    def _tightened(self, X: Matrix, features: Features, drift: Floats, is_faint: Bools) -> Self:
         references = X[:, self.references]
         amounts = self.amounts(references)
         amounts -= amounts.mean(axis=0)
         to_drift = np.linalg.lstsq(amounts, drift, rcond=1e-6)[0]
         # The references tell the drift with some error, which would leave part of each slope in place.
         reliability = drift.T @ amounts @ to_drift / len(drift) + 0.02 * np.eye(drift.shape[1])
-        slopes, dropped = features.remaining(X, self.apply(X, None, references), drift)
-        return replace(
-            self, profiles=self.profiles + slopes @ np.linalg.solve(reliability, to_drift.T), dropped=dropped
-        )
+        slopes, is_lost = features.remaining(X, self.apply(X, None, references), drift, is_faint)
+        profiles = self.profiles + slopes @ np.linalg.solve(reliability, to_drift.T)
+        return replace(self, profiles=profiles, dropped=is_lost)
 
     def amounts(self, references: Matrix) -> Floats:
         """Samples x terms: what brings each sample's references back to their centres, by weighted least squares."""
@@ -132,8 +137,11 @@ class Level:
         return values
 
 
-def _evenly(items: Ints, most: int) -> Ints:
-    return items[np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(np.intp)]
+def _calm(ordered: Ints, spreads: Floats) -> Ints:
+    """The noisiest are likely markers. To take just the steadiest would favour those that respond least."""
+    strata = [each for each in np.array_split(ordered, STRATA) if len(each)]
+    calm = np.concatenate([each[spreads[each] <= quantile(spreads[each], 0.9)] for each in strata])
+    return evenly(calm, MOST_REFERENCES)
 
 
 def _spreads(values: Floats, centres: Floats) -> Floats:

@@ -12,23 +12,16 @@ import numpy as np
 
 from biofs.base.types import Bools, Floats, Ints, Matrix
 from biofs.kernels.dense import column_blocks, standardised
+from biofs.scales.limits import DetectionLimit, floor_of, is_limit
 
 FEATURES_PER_KNOT, MOST_KNOTS = 30, 8
-LIMITED_STRATA = (0.02, 0.25, 0.6, np.inf)  # shares of values at a limit
+GAPPY = 0.25  # this and the strata are shares of values at a limit
+LIMITED_STRATA = (0.02, GAPPY, 0.6, np.inf)
 SWAMPED = 0.7  # what the drift moves a feature by, against the rest of its spread
+RARELY_SEEN = 0.9  # a share of non-detects
+MOST_FAINT = 0.7  # a share of the features
 FEW = 5  # features
 CAUTION = 1.5  # on the part of a slope that is the feature's own, which is itself an estimate
-
-
-def at_floor(values: Floats) -> Bools:
-    """The values that stand for a non-detect: a feature's least value, if that is 0 or is repeated."""
-    least = np.fmin.reduce(values, axis=0)
-    lowest = values == least
-    return np.asarray(lowest & _is_limit(least, np.count_nonzero(lowest, axis=0)))
-
-
-def _is_limit(end: Floats, count: Ints) -> Bools:
-    return np.asarray((end == 0) | (count > 1))
 
 
 def movable(values: Floats) -> Bools:
@@ -36,13 +29,17 @@ def movable(values: Floats) -> Bools:
     return np.asarray((values != 0) & ~np.isnan(values))
 
 
-def drifts(values: Floats) -> Floats:
+def drifts(values: Floats, undetected: Bools) -> Floats:
     """Standardised columns: each sample's level and, if there are non-detects, what their share adds to that."""
-    level, undetected = standardised(standardised(values).mean(axis=1, keepdims=True)), at_floor(values)
+    level = standardised(standardised(values).mean(axis=1, keepdims=True))
     if (undetected.mean(axis=0) > 0.05).mean() <= 0.02:
         return level
     share = standardised(undetected.mean(axis=1, keepdims=True))
     return np.hstack([level, standardised(np.round(share - level * (level.T @ share) / len(level), 9))])
+
+
+def evenly(items: Ints, most: int) -> Ints:
+    return items[np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(np.intp)]
 
 
 def _centred(block: Floats) -> tuple[Floats, Floats, Floats]:
@@ -71,27 +68,30 @@ class Features:
 
     mean: Floats
     spread: Floats  # 0 for a constant
+    floor: Floats
     undetected: Floats  # the share of values at the floor
     limited: Floats  # at the floor or the ceiling
     movable: Floats
     jump: Floats  # from the floor up to the mean
 
     @classmethod
-    def of(cls, X: Matrix) -> Self:
-        parts = np.empty((6, X.shape[1]))
+    def of(cls, X: Matrix, fills: Floats) -> Self:
+        parts = np.empty((7, X.shape[1]))
         for columns, block in column_blocks(X):
-            least, highest = np.nan_to_num(np.fmin.reduce(block, axis=0)), np.fmax.reduce(block, axis=0)
-            floors, ceilings = (np.count_nonzero(block == end, axis=0) for end in (least, highest))
-            floors, ceilings = floors * _is_limit(least, floors), ceilings * _is_limit(highest, ceilings)
+            least, highest = np.fmin.reduce(block, axis=0), np.fmax.reduce(block, axis=0)
+            floor = floor_of(block, fills[columns])
+            floors, ceilings = (np.count_nonzero(block == end, axis=0) for end in (floor, highest))
+            ceilings *= is_limit(highest, ceilings, len(block))
             moving = np.maximum(np.count_nonzero(movable(block), axis=0), 1)
             centred, mean, known = _centred(block)
             parts[:, columns] = (
                 mean,
                 np.sqrt(np.einsum("ij,ij->j", centred, centred) / known) * (highest > least),
+                floor,
                 floors / known,
                 floors / known + ceilings / known,
                 moving / known,
-                np.where(floors > 0, mean - least, 0),
+                np.where(floors > 0, mean - floor, 0),
             )
         return cls(*parts)
 
@@ -99,60 +99,74 @@ class Features:
     def varies(self) -> Bools:
         return self.spread > 0
 
+    def evenly(self, most: int) -> Ints:
+        """Some typical features, from the faintest to the most abundant."""
+        typical = self.typical
+        return evenly(typical[np.lexsort((self.mean[typical], -self.undetected[typical].round(1)))], most)
+
+    def faint(self, X: Matrix, limit: DetectionLimit) -> Bools:
+        """The features that this limit cuts through. A few such are markers; if most are, they are sparse counts."""
+        parts = (limit.faint(block, block == self.floor[columns]) for columns, block in column_blocks(X))
+        found = np.concatenate([each.any(axis=0) for each in parts])
+        return np.asarray(found & (2 * FEW < found.sum() < MOST_FAINT * len(self.typical)))
+
     def terms(self, X: Matrix, drift: Floats) -> Floats:
         """Features x ways of moving, for each movable value: by loading, with each drift, and by loss at random."""
         free = self._free
         loading = np.where(self.limited > 0.05, np.minimum(free / self.movable, 1), 1)
-        terms = [loading, *(self._smooth(*moments(X, drift)) / self.movable[:, None]).T]
+        terms = [loading, *(self._smooth(*moments(X, drift), self.varies) / self.movable[:, None]).T]
         if drift.shape[1] > 1:
             # The features that are always detected must not be moved to make the others fit.
             terms += [free**8, self.jump / self.movable]
         # On a bounded scale, a change can be in proportion to the mean, or be largest in the middle.
         if self.mean.min() >= 0 and self.mean.max() <= 1:
             terms += [self.mean, self.mean**2]
-        # A feature that never varies must not come to carry the level.
-        return np.asarray(np.column_stack(terms) * self.varies[:, None])
+        # A feature that hardly varies must not come to carry the level. Zeros never move, but other floors do.
+        is_moved = self.varies & ((self.undetected <= RARELY_SEEN) | (self.floor == 0))
+        return np.asarray(np.column_stack(terms) * is_moved[:, None])
 
-    def remaining(self, X: Matrix, corrected: Matrix, drift: Floats) -> tuple[Floats, Bools]:
+    def remaining(self, X: Matrix, corrected: Matrix, drift: Floats, is_faint: Bools) -> tuple[Floats, Bools]:
         """The slopes that are left, and the features that are past correcting.
 
         Where features near a limit differ beyond chance, each also gets part of its own slope. If the drift is most of
         what varies in one, any error in it would still tell the classes apart.
         """
         before, noise = moments(X, drift)
-        sizes = np.linalg.norm(self._smooth(before, noise), axis=1) / noise / np.sqrt(len(drift))
-        slopes, errors = moments(corrected, drift)
-        smooth = self._smooth(slopes, errors)
-        squares, own = np.minimum(((slopes - smooth) / errors[:, None]) ** 2, 16), np.zeros_like(slopes)
+        sizes = np.linalg.norm(self._smooth(before, noise, self.varies), axis=1) / noise / np.sqrt(len(drift))
         strata = np.where(self._on_or_off, 0, np.searchsorted(LIMITED_STRATA, self.limited))
-        for stratum in range(1, len(LIMITED_STRATA)):
-            if (members := self.varies & (strata == stratum)).sum() >= 3:
+        groups = [self.varies & (strata == stratum) for stratum in range(1, len(LIMITED_STRATA))]
+        for members in (groups := [each for each in groups if each.sum() >= 3]):
+            sizes[members] = np.maximum(sizes[members], np.median(sizes[members]))
+        is_lost = is_faint | ((strata > 1) & (sizes > SWAMPED))
+        slopes, errors = moments(corrected, drift)
+        smooth = self._smooth(slopes, errors, self.varies & ~is_lost)
+        squares, own = np.minimum(((slopes - smooth) / errors[:, None]) ** 2, 16), np.zeros_like(slopes)
+        for members in (each & ~is_lost for each in groups):
+            if members.any():
                 own[members] = np.minimum(CAUTION * (1 - 1 / np.maximum(squares[members].mean(axis=0), 1)), 1)
-                sizes[members] = np.maximum(sizes[members], np.median(sizes[members]))
-        is_lost = (strata > 1) & (sizes > SWAMPED)
         return (smooth + own * (slopes - smooth)) * (self.varies / self.movable)[:, None], is_lost
 
     @property
     def _on_or_off(self) -> Bools:
         """The few features that are often absent, and yet abundant where present. No detection limit explains them."""
         present = self.mean + self.jump * self.undetected / np.maximum(1 - self.undetected, 1e-9)
-        found = self.varies & (self.undetected > LIMITED_STRATA[1])
+        found = self.varies & (self.undetected > GAPPY)
         if found.sum() > FEW:
-            found &= present > np.median(self.mean[self._typical])
-        return np.asarray(found & (found.sum() <= max(FEW, len(self._typical) / 100)))
+            found &= present > np.median(self.mean[self.typical])
+        return np.asarray(found & (found.sum() <= max(FEW, len(self.typical) / 100)))
 
     @property
     def _free(self) -> Floats:
         return np.asarray(np.clip(1 - self.limited, 0.02, 1))
 
     @cached_property
-    def _typical(self) -> Ints:
-        return np.flatnonzero(self.varies & (self.undetected <= 0.9))
+    def typical(self) -> Ints:
+        return np.flatnonzero(self.varies & (self.undetected <= RARELY_SEEN))
 
     @cached_property
     def _basis(self) -> Floats:
         """Piecewise linear in the mean, linear in the spread, and smooth in the share of non-detects."""
-        typical = self._typical
+        typical = self.typical
         count = int(np.clip(len(typical) // FEATURES_PER_KNOT, 2, MOST_KNOTS))
         knots = np.unique(np.quantile(self.mean[typical], 0.5 - 0.49 * np.cos(np.linspace(0, np.pi, count))))
         columns = [np.interp(self.mean, knots, each) * self._free for each in np.eye(len(knots))]
@@ -163,10 +177,10 @@ class Features:
             columns += [self.jump * self.undetected**power for power in (0, 0.5, 1, 2)]
         return np.column_stack(columns)
 
-    def _smooth(self, slopes: Floats, errors: Floats) -> Floats:
+    def _smooth(self, slopes: Floats, errors: Floats, among: Bools) -> Floats:
         """By least squares, and once more with less weight on the features that stand out, as markers do."""
-        basis, errors = self._basis[self.varies], errors[self.varies]
-        plain = np.maximum(self.spread[self.varies], np.median(self.spread[self._typical]) / 10) ** -2.0
+        basis, errors = self._basis[among], errors[among]
+        plain = np.maximum(self.spread[among], np.median(self.spread[self.typical]) / 10) ** -2.0
 
         def solved(slope: Floats, weights: Floats) -> Floats:
             weighted = basis.T * weights
@@ -176,4 +190,4 @@ class Features:
             scores = np.abs(slope - basis @ solved(slope, plain)) / errors
             return solved(slope, plain / np.maximum(1, scores / 2))
 
-        return np.asarray(self._basis @ np.column_stack([robust(slope) for slope in slopes[self.varies].T]))
+        return np.asarray(self._basis @ np.column_stack([robust(slope) for slope in slopes[among].T]))

@@ -11,11 +11,11 @@ import numpy as np
 from scipy import special
 
 from biofs.base.options import stream
-from biofs.base.types import Floats, Matrix
+from biofs.base.types import Bools, Floats, Matrix
 from biofs.kernels.dense import dense_columns, residuals, standardised, tally
 from biofs.outcomes import Cohort
 from biofs.scales import Transform
-from biofs.scales.responses import at_floor
+from biofs.scales.limits import DetectionLimit, floor_of
 
 FEWEST_FEATURES = 20  # with fewer, a shift of them all cannot be told from markers
 WIDEST_TARGETED = 200  # features
@@ -31,6 +31,7 @@ class Drift:
     """Transformed values of some features, beside the outcome that is left after adjustment."""
 
     values: Floats
+    undetected: Bools
     targets: Floats
     adjusters: Floats | None
     is_narrow: bool
@@ -43,11 +44,13 @@ class Drift:
         totals, _, nonzero = tally(X, 0)
         columns = np.flatnonzero(nonzero >= max(2, len(cohort) / 20))
         columns = columns[np.argsort(totals[columns], kind="stable")][:: -(-len(columns) // MOST_FEATURES) or 1]
-        values = dense_columns(transform.fit(X).apply(X, columns), slice(None))
-        values = values[:, np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)]
+        transformed = (fitted := transform.fit(X)).apply(X, columns)
+        values = dense_columns(transformed, slice(None))
+        undetected = values == floor_of(values, fitted.fills(transformed, columns))
+        varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
         adjusters = cohort.adjusters()
         targets = standardised(np.round(residuals(standardised(cohort.outcome.targets()), adjusters), 9))
-        return cls(values, targets, adjusters, X.shape[1] <= WIDEST_TARGETED)
+        return cls(values[:, varies], undetected[:, varies], targets, adjusters, X.shape[1] <= WIDEST_TARGETED)
 
     @cached_property
     def level_tie(self) -> float:
@@ -56,9 +59,10 @@ class Drift:
 
     @cached_property
     def detection_tie(self) -> float:
-        """The same for the share of non-detects."""
-        undetected = at_floor(self.values)
-        return self._tie(undetected[:, undetected.mean(axis=0) > 0.02].astype(np.float64))
+        """The same for the share of non-detects or, if that is strong, of values that some samples could not detect."""
+        faint = DetectionLimit.of(self.values, self.undetected).faint(self.values, self.undetected)
+        missed, beyond = (self._tie(each[:, each.mean(axis=0) > 0.02] * 1.0) for each in (self.undetected, faint))
+        return max(missed, beyond * (beyond > STRONG_TIE))
 
     @property
     def range_differs(self) -> bool:
@@ -81,7 +85,7 @@ class Drift:
         """Whether some of a narrow panel's features stand still while most move. Loading would move them all."""
         if not self.is_narrow or not self.level_tie:
             return False
-        values = self.values[:, at_floor(self.values).mean(axis=0) < 0.1]
+        values = self.values[:, self.undetected.mean(axis=0) < 0.1]
         if values.shape[1] < max(FEWEST_FEATURES, self.values.shape[1]) / 2:
             return False
         values = self._adjusted(standardised(values)) * np.nanstd(values, axis=0)

@@ -22,11 +22,12 @@ from biofs.study.values import Values
 GAPS = ("auto", "undetected", "random")
 FIELDS = ("transform", "references", "gaps", "filling", "zeros_are_gaps", "global_change", "level")
 ADMIT = "If that is a true global change, admit it with global_change=True (--global-change)."
+LEFT_OUT = "features that are barely detected, or that only some samples could detect, are left out"
 LEVEL_NOTES = {
     "removed": "The samples' overall level or share of non-detects differs with the outcome, or drowns the features, "
     f"so it is removed and earns no credit. {ADMIT}",
     "strict": "The samples' overall level or share of non-detects differs strongly with the outcome, so it is removed "
-    f"and earns no credit. {ADMIT}",
+    f"and earns no credit. Features near a detection limit may be left out. {ADMIT}",
     "targeted": "Most features move with the outcome while some stand still, as in a targeted panel, so the samples' "
     "overall level is kept. If loading differs too, name housekeeping features with references= (--references).",
 }

@@ -11,8 +11,10 @@ from anndata import AnnData
 from sklearn.base import BaseEstimator
 
 from biofs.base import progress
+from biofs.base.errors import listing
 from biofs.base.memory import matrix_bytes, require_memory
 from biofs.base.options import Seed, seed_of
+from biofs.base.types import Ints
 from biofs.evaluation.choice import Choice
 from biofs.evaluation.procedure import configured
 from biofs.record.model import inner_tables
@@ -28,6 +30,7 @@ from biofs.selectors.stackfeat.iteration import Iteration
 from biofs.study import Study, StudyOptions, load_study
 from biofs.study.blocks import block_labels, block_sizes
 from biofs.study.detection import detection_rates
+from biofs.study.scale import LEFT_OUT
 from biofs.study.settings import Names
 from biofs.tl._associations import flaws, marker_figures, significance, tested
 from biofs.tl._shared import announce, destination, named, procedure_on, split_options, with_options
@@ -191,10 +194,20 @@ class Selection:
         tested(study, transformed := study.fitted_transform.apply(study.X))
         return self.procedure.start(transformed, study.cohort, self.seed, self.n_jobs)
 
+    @cached_property
+    def _left_out(self) -> Ints:
+        """The features that the transform drops."""
+        return np.flatnonzero(self.study.values.correlations.varies & ~self.choice.varies)
+
+    def _choice_notes(self) -> Iterator[str]:
+        yield from self.choice.notes()
+        if len(idle := np.intersect1d(self.choice.included, self._left_out)):
+            yield f"Included, but without effect on the score: {listing(self.study.features[idle])}, since {LEFT_OUT}."
+
     def run(self) -> Run:
         progress.report("Selecting markers", 0, None)
         self.choice.selector.fit(self.choice.X, self.choice.cohort)
-        announce(self.choice.notes())
+        announce(self._choice_notes())
         return self._store()
 
     def steps(self) -> Iterator[Iteration]:
@@ -213,6 +226,8 @@ class Selection:
         tables["markers"] = self._markers(tables.get("features"))
         if not flaws(study.settings):
             tables["associations"] = significance(study, tables)
+        if len(self._left_out):
+            tables["left_out"] = pd.DataFrame({"feature": self._left_out})
         if self.list_from:
             facts |= {"list_from": self.list_from}
         if study.values.blocks:
@@ -237,7 +252,7 @@ class Selection:
             n_features=len(study.features),
             fingerprint=study.fingerprint,
             markers=study.features[choice.panel].tolist(),
-            notes=[*self.notes, *choice.notes()],
+            notes=[*self.notes, *self._choice_notes()],
             facts=facts | ({"preselected": True} if self.is_preselected else {}),
             versions=_versions(),
             tables=named(tables, study),

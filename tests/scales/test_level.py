@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import traps_real
 import traps_values as traps
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,7 +10,8 @@ from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
 import biofs as bf
-from biofs.scales import Level, Transform
+from biofs.scales import Gaps, Level, Transform
+from biofs.scales.limits import floor_of
 
 
 def select(adata, **options):
@@ -123,3 +125,72 @@ def test_a_protein_that_only_cases_have_is_found_beside_heavier_loading(limit):
     logs[:, 0] = np.where(draw.is_case, draw.rng.normal(2, 0.7, 80), np.nan)
     run = select(draw.study(np.where(logs > limit, logs + 20, np.nan)))
     assert run.settings.level == "strict" and run.markers[0] == "f0"
+
+
+@pytest.mark.parametrize(
+    "trap",
+    [
+        "Proteins, a higher detection limit",
+        "Other proteins, a higher limit",
+        "Metabolites, a higher detection limit",
+        "NMR, a higher limit",
+        "NMR, a limit that is often higher",
+        "Stool metabolites, a higher limit",
+        "Olink, a higher limit in place of what lies below",
+        "Beta values, 0.05 lower and cut at 0",
+    ],
+)
+def test_a_higher_detection_limit_in_a_real_matrix_earns_nothing(shared_data, trap):
+    null, true = (
+        np.mean([traps_real.run(trap, seed, is_planted)["score"] or 0.5 for seed in range(100, 100 + count)])
+        for is_planted, count in ((False, 4), (True, 1))
+    )
+    assert null < 0.62 and true > 0.7
+
+
+@pytest.mark.parametrize("stand_in", [np.nan, 0, 17.5])
+def test_what_only_the_controls_could_detect_is_never_chosen(stand_in):
+    draw = traps.Draw(0, 1.5)
+    logs = 20 + draw.logs
+    adata = draw.study(np.where(draw.is_case[:, None] & (logs < 17.5), stand_in, logs))
+    is_faint = (logs[~draw.is_case] < 17.5).mean(axis=0) > 0.15
+    assert is_faint[adata.var_names.get_indexer(select(adata, global_change=True).markers)].any()
+    bf.tl.select(adata, "label", "anova", n_markers=100)
+    chosen = adata.var_names.get_indexer(bf.get.run(adata).markers)
+    assert not is_faint[chosen].any() and len(set(chosen[:5]) & set(draw.planted)) >= 4
+
+
+def test_a_feature_that_is_left_out_says_so_and_does_not_spoil_a_panel_that_includes_it():
+    draw = traps.Draw(0, 1.5)
+    logs = 20 + draw.logs
+    adata = draw.study(np.where(draw.is_case[:, None] & (logs < 17.5), np.nan, logs))
+    faint = adata.var_names[np.abs(logs.mean(axis=0) - 17.5).argmin()]
+    select(adata)
+    assert "only some samples could detect" in bf.get.explain(adata, faint)
+    assert "could detect" not in bf.get.explain(adata, adata.var_names[logs.mean(axis=0).argmax()])
+    assert any(f"without effect on the score: '{faint}'" in note for note in select(adata, include=faint).notes)
+    assert roc_auc_score(draw.is_case, bf.Panel.from_adata(adata).predict(adata)["score"]) > 0.9
+
+
+@pytest.mark.parametrize("missing", [0, 0.05])
+def test_many_markers_that_fall_below_all_other_values_are_no_detection_limit(missing):
+    draw = traps.Draw(0, 0, p=1000)
+    ratios = draw.rng.normal(size=(80, 1000))
+    ratios[:, :40] -= 2.5 * draw.case
+    run = select(draw.study(np.where(draw.lost(missing, missing), np.nan, ratios)))
+    assert run.settings.level == "kept" and all(int(name[1:]) < 40 for name in run.markers)
+
+
+def test_a_feature_that_is_hardly_ever_detected_does_not_take_on_the_level():
+    draw = traps.Draw(0, 0)
+    logs = 20 + draw.logs + draw.loading(2)
+    logs[2:, 0] = np.nan
+    values = Transform(gaps=Gaps("undetected"), level=Level()).fit(logs).apply(logs)
+    assert np.ptp(values[2:, 0]) == 0 and np.ptp(values[:, 1] - logs[:, 1]) > 1
+
+
+def test_a_chance_tie_among_rounded_values_is_no_limit():
+    values = np.arange(200.0)[:, None].repeat(4, axis=1) + np.array([1, 1, 0, 1])
+    values[:3, 0], values[:20, 1], values[50:53, 3] = 1, 1, 7.5
+    fills = np.array([np.nan, np.nan, np.nan, 7.5])
+    np.testing.assert_array_equal(floor_of(values, fills), [np.nan, 1, 0, 7.5])
