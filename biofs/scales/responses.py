@@ -134,8 +134,9 @@ class Features:
         before, noise = moments(X, drift)
         sizes = np.linalg.norm(self._smooth(before, noise, self.varies), axis=1) / noise / np.sqrt(len(drift))
         strata = np.where(self._on_or_off, 0, np.searchsorted(LIMITED_STRATA, self.limited))
-        groups = [self.varies & (strata == stratum) for stratum in range(1, len(LIMITED_STRATA))]
-        for members in (groups := [each for each in groups if each.sum() >= 3]):
+        every = (self.varies & (strata == stratum) for stratum in range(1, len(LIMITED_STRATA)))
+        groups = [members for members in every if members.sum() >= 3]
+        for members in groups:
             sizes[members] = np.maximum(sizes[members], np.median(sizes[members]))
         is_lost = is_faint | ((strata > 1) & (sizes > SWAMPED))
         slopes, errors = moments(corrected, drift)

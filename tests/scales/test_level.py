@@ -141,11 +141,10 @@ def test_a_protein_that_only_cases_have_is_found_beside_heavier_loading(limit):
     ],
 )
 def test_a_higher_detection_limit_in_a_real_matrix_earns_nothing(shared_data, trap):
-    null, true = (
-        np.mean([traps_real.run(trap, seed, is_planted)["score"] or 0.5 for seed in range(100, 100 + count)])
-        for is_planted, count in ((False, 4), (True, 1))
-    )
-    assert null < 0.62 and true > 0.7
+    null = [traps_real.run(trap, seed, False) for seed in range(100, 104)]
+    scores = [each["score"] for each in null if each["status"] != "unsound"]
+    assert len(scores) >= 3 and np.mean(scores) < 0.62
+    assert traps_real.run(trap, 100, True)["score"] > 0.7
 
 
 @pytest.mark.parametrize("stand_in", [np.nan, 0, 17.5])
